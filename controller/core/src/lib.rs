@@ -1,0 +1,22 @@
+//! Everything that driftless decides, as plain functions of plain data. No async, clock, AWS or Kubernetes.
+
+pub mod cloud;
+pub mod field;
+pub mod graph;
+pub mod model;
+pub mod spec;
+pub mod template;
+
+mod digest;
+mod files;
+mod ids;
+mod reference;
+mod secret;
+mod templated;
+
+pub use digest::*;
+pub use files::*;
+pub use ids::*;
+pub use reference::*;
+pub use secret::*;
+pub use templated::*;

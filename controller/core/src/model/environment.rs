@@ -1,0 +1,85 @@
+//! An environment's own fields. They come from the branch's newest valid commit, whichever commit it runs.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::Window;
+use crate::field::Field;
+use crate::{AccountId, EnvName, Key, Kind, ProjectName, Region, ResourceKey};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Environment {
+    pub home: Home,
+    /// How many good releases stay ready for a rollback.
+    pub keep: usize,
+    pub drift: DriftPolicy,
+    pub ignore: Vec<IgnoreRule>,
+    pub admission: Admission,
+    /// A revision, as it was typed.
+    pub pin: Option<String>,
+    pub paused: bool,
+}
+
+/// All that it takes to find an environment's state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    pub project: ProjectName,
+    pub name: EnvName,
+    pub region: Region,
+    /// Credentials for any other account are refused.
+    pub account: Option<AccountId>,
+    pub role: Option<String>,
+    pub bucket: Option<String>,
+}
+
+impl Environment {
+    pub const DEFAULT_KEEP: usize = 20;
+
+    /// An environment with every default.
+    pub fn at(home: Home) -> Self {
+        Self {
+            home,
+            keep: Self::DEFAULT_KEEP,
+            drift: DriftPolicy::default(),
+            ignore: Vec::new(),
+            admission: Admission::default(),
+            pin: None,
+            paused: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DriftPolicy {
+    #[default]
+    Heal,
+    Report,
+}
+
+/// `functions.api.memory`, or with `*` for the key, `functions.*.environment.TRACE`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IgnoreRule {
+    pub kind: Kind,
+    /// `None` is every key.
+    pub key: Option<Key>,
+    pub field: Field,
+}
+
+impl IgnoreRule {
+    pub fn applies_to(&self, resource: &ResourceKey) -> bool {
+        self.kind == resource.kind && self.key.as_ref().is_none_or(|key| *key == resource.key)
+    }
+}
+
+/// What a commit must have done before it may enter an environment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Admission {
+    pub after: BTreeSet<EnvName>,
+    pub soak: Option<SignedDuration>,
+    pub approval: bool,
+    pub window: Option<Window>,
+}

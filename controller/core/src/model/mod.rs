@@ -1,0 +1,23 @@
+//! What driftless.yaml can ask for, in the form that the planner compares with AWS.
+
+mod definition;
+mod environment;
+mod function;
+mod layer;
+mod parameter;
+mod rollout;
+mod source;
+mod stack;
+mod window;
+mod wiring;
+
+pub use definition::*;
+pub use environment::*;
+pub use function::*;
+pub use layer::*;
+pub use parameter::*;
+pub use rollout::*;
+pub use source::*;
+pub use stack::*;
+pub use window::*;
+pub use wiring::*;

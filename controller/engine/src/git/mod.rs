@@ -1,0 +1,1 @@
+//! Git repositories, local and remote, as an [`Origin`](crate::ports::Origin).

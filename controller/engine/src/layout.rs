@@ -1,0 +1,62 @@
+//! Where an environment keeps things in S3.
+
+use driftless_core::model::Home;
+use driftless_core::{AccountId, Digest, Region};
+
+use crate::ports::Bucket;
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    account: AccountId,
+    home: Bucket,
+    prefix: String,
+}
+
+impl Layout {
+    pub fn new(home: &Home, account: &AccountId) -> Self {
+        let name = home.bucket.clone().unwrap_or_else(|| Self::default_bucket(account, &home.region).name);
+        Self {
+            account: account.clone(),
+            home: Bucket { name, region: home.region.clone() },
+            prefix: format!("{}/{}/", home.project, home.name),
+        }
+    }
+
+    pub fn default_bucket(account: &AccountId, region: &Region) -> Bucket {
+        Bucket { name: format!("driftless-{account}-{region}"), region: region.clone() }
+    }
+
+    /// Holds the state, the controls and the releases.
+    pub fn home(&self) -> &Bucket {
+        &self.home
+    }
+
+    /// Lambda only takes code from a bucket in the function's own region.
+    pub fn bucket_in(&self, region: &Region) -> Bucket {
+        if *region == self.home.region { self.home.clone() } else { Self::default_bucket(&self.account, region) }
+    }
+
+    pub fn state(&self) -> String {
+        format!("{}state.json", self.prefix)
+    }
+
+    pub fn controls(&self) -> String {
+        format!("{}controls.json", self.prefix)
+    }
+
+    pub fn releases(&self) -> String {
+        format!("{}releases/", self.prefix)
+    }
+
+    pub fn release(&self, id: &impl std::fmt::Display) -> String {
+        format!("{}{id}.json", self.releases())
+    }
+
+    pub fn artifacts(&self) -> String {
+        format!("{}artifacts/", self.prefix)
+    }
+
+    pub fn artifact(&self, sha256: &Digest, extension: &str) -> String {
+        format!("{}{sha256}.{extension}", self.artifacts())
+    }
+}

@@ -1,0 +1,6 @@
+//! Carries out what the planner decides. All I/O goes through the traits in [`ports`].
+
+pub mod git;
+pub mod layout;
+pub mod package;
+pub mod ports;

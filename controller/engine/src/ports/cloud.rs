@@ -1,0 +1,75 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, Read, Reply, Write};
+use driftless_core::{AccountId, Place, Region, Version};
+
+use super::Storage;
+
+/// Who goes first when calls queue for a quota.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    Rollback,
+    Rollout,
+    /// A check that a person waits for. It may use the whole quota.
+    Check,
+    /// The controller's own checks. Together they take at most a fifth of each quota.
+    Background,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub account: AccountId,
+    /// The caller's IAM ARN.
+    pub arn: String,
+}
+
+/// Asked just before a write is sent, however long it has queued. An error holds the write back.
+pub type Fence<'a> = &'a (dyn Fn() -> Result<(), CloudError> + Sync);
+
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// Signs in with the process's credentials, assuming `role` if there is one. Sessions are shared and cheap to
+    /// ask for again, and all that reach one account draw on the same quotas.
+    async fn connect(&self, region: &Region, role: Option<&str>) -> Result<Arc<dyn Cloud>, CloudError>;
+}
+
+/// One account, in any region.
+///
+/// An implementation keeps within the quotas and waits out throttling. It may retry a read, but never a write whose
+/// outcome is unknown: the planner looks again first.
+#[async_trait]
+pub trait Cloud: Storage {
+    fn identity(&self) -> &Identity;
+
+    async fn read(&self, read: &Read, priority: Priority) -> Result<Answer, CloudError>;
+
+    async fn write(&self, write: &Write, priority: Priority, fence: Fence<'_>) -> Result<Reply, CloudError>;
+
+    /// `$LATEST` of every function in the region, by name. Leaves out those whose variables cannot be read.
+    async fn list_functions(
+        &self,
+        region: &Region,
+        priority: Priority,
+    ) -> Result<BTreeMap<String, Content>, CloudError>;
+
+    /// Metric and composite alarms. One that does not exist is absent.
+    async fn alarms(&self, region: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError>;
+
+    /// The URI with a digest in place of its tag. `None` while there is no such image.
+    async fn resolve_image(&self, uri: &str) -> Result<Option<String>, CloudError>;
+
+    /// Runs one version, and waits for it.
+    async fn invoke(&self, function: &Place, version: Version, payload: &str) -> Result<Invocation, CloudError>;
+
+    /// The status of a GET, or why there was none. The reason does not quote the URL, which may hold a live value.
+    async fn probe(&self, url: &str) -> Result<u16, String>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    pub payload: Vec<u8>,
+    /// Set when the function failed: the `errorType` that it gave, or else Lambda's `Unhandled`.
+    pub error: Option<String>,
+}

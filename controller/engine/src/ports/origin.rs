@@ -1,0 +1,44 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use driftless_core::{Commit, CommitId, Files, Lineage};
+
+/// Never holds a password or token from a URL.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct OriginError {
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// `None` for a detached checkout.
+    pub branch: Option<String>,
+    pub commit: Commit,
+}
+
+/// Where commits come from.
+#[async_trait]
+pub trait Origin: Send + Sync {
+    /// The branch's head right now. Asks a remote, and fetches only if it has something new.
+    async fn head(&self) -> Result<Head, OriginError>;
+
+    /// The head as it was last fetched, also by an earlier process, for when the remote cannot be reached.
+    async fn last_head(&self) -> Option<Head>;
+
+    /// A commit id or a prefix of one, a branch, a tag, or an expression such as `HEAD~2`. Fetches other branches
+    /// and deepens a shallow clone where it must. An ambiguous prefix is an error that lists the candidates.
+    async fn resolve(&self, revision: &str) -> Result<Commit, OriginError>;
+
+    async fn files(&self, commit: &CommitId) -> Result<Arc<dyn Files>, OriginError>;
+
+    /// How `commit` stands to `other`. Deepens a shallow clone where it must.
+    async fn lineage(&self, commit: &CommitId, other: &CommitId) -> Result<Lineage, OriginError>;
+
+    /// `commit` and its first parents, newest first, at most `limit` of them.
+    async fn log(&self, commit: &CommitId, limit: usize) -> Result<Vec<Commit>, OriginError>;
+
+    /// A counter that rises when the branch may have moved. It never rises for an origin that must be polled.
+    fn changes(&self) -> tokio::sync::watch::Receiver<u64>;
+}
