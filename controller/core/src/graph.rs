@@ -14,6 +14,7 @@ use crate::{Attribute, Key, Kind, Place, Reference, ResourceKey};
 
 /// A function's wiring is a node of its own, so that a function may read a queue's URL and be triggered by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Node {
     Resource(ResourceKey),
     Wiring(Key),

@@ -183,6 +183,12 @@ pub struct Commit {
     pub time: jiff::Timestamp,
 }
 
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id.short(), self.subject)
+    }
+}
+
 /// How one commit stands to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lineage {

@@ -4,13 +4,17 @@ pub mod cloud;
 pub mod field;
 pub mod graph;
 pub mod model;
+pub mod planner;
+pub mod report;
 pub mod spec;
+pub mod state;
 pub mod template;
 
 mod digest;
 mod files;
 mod ids;
 mod reference;
+mod release;
 mod secret;
 mod templated;
 
@@ -18,5 +22,6 @@ pub use digest::*;
 pub use files::*;
 pub use ids::*;
 pub use reference::*;
+pub use release::*;
 pub use secret::*;
 pub use templated::*;

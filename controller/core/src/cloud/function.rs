@@ -1,5 +1,7 @@
 //! Functions, versions and aliases as Lambda reports them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Settings, Tags};
 use crate::{AliasName, CodeSha, RevisionId, Version};
 
@@ -41,7 +43,7 @@ pub enum Readiness {
     Failed(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alias {
     pub name: AliasName,
     /// `None` is `$LATEST`.
@@ -51,7 +53,7 @@ pub struct Alias {
 }
 
 /// A second version behind an alias.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Canary {
     pub version: Version,
     /// From 0 to 1.

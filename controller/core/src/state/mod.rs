@@ -1,0 +1,125 @@
+//! The two documents of an environment: `state.json`, which the engine writes, and `controls.json`, which people do.
+
+mod controls;
+mod document;
+mod history;
+mod inventory;
+mod rollout;
+mod stack;
+mod verified;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+pub use controls::*;
+pub use document::*;
+pub use history::*;
+pub use inventory::*;
+use jiff::{SignedDuration, Timestamp};
+pub use rollout::*;
+use serde::{Deserialize, Serialize};
+pub use stack::*;
+pub use verified::*;
+
+use crate::graph::Node;
+use crate::model::{Artifact, SourceId};
+use crate::report::Findings;
+use crate::{Commit, CommitId, Outline, ResourceKey};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    /// Rises with every write. With `writer`, it tells a write whose reply was lost from someone else's.
+    pub serial: u64,
+    pub writer: String,
+    pub lease: Option<Lease>,
+    pub heartbeat: Option<Heartbeat>,
+    pub followed: Option<Followed>,
+    /// The number of the latest rollout, whatever became of it.
+    pub sequence: Sequence,
+    /// The good rollouts that are kept, oldest first. The last one is live.
+    pub deployments: Vec<Deployment>,
+    pub rollout: Option<Rollout>,
+    /// A rollout was given up, and what it touched has yet to return to the live release.
+    pub returning: bool,
+    pub failure: Option<Failure>,
+    pub verified: VerifiedLog,
+    /// The commands that act once, and have.
+    pub spent: BTreeSet<Serial>,
+    pub inventory: BTreeMap<Address, Record>,
+    pub artifacts: BTreeMap<SourceId, Shelved>,
+    /// What the last pass found, for those who only read the state.
+    pub findings: Findings,
+    pub history: VecDeque<Event>,
+}
+
+impl Document for State {
+    const FORMAT: u32 = 1;
+}
+
+impl State {
+    pub fn live(&self) -> Option<&Deployment> {
+        self.deployments.last()
+    }
+
+    pub fn record(&self, outline: &Outline, key: &ResourceKey) -> Option<&Record> {
+        self.inventory.get(&outline.address(key)?)
+    }
+
+    /// The nodes of `outline` that have not been brought to their definition.
+    pub fn unsettled(&self, outline: &Outline) -> BTreeSet<Node> {
+        let deployed = |node: &Node| Some(self.record(outline, &node.resource())?.stamp(node)?.definition);
+        outline.graph.nodes().filter(|node| deployed(node) != outline.digest(node)).cloned().collect()
+    }
+
+    /// The controller that follows this environment, unless it has gone silent.
+    pub fn controller(&self, now: Timestamp) -> Option<&Heartbeat> {
+        self.heartbeat.as_ref().filter(|beat| now.duration_since(beat.at) < Heartbeat::INTERVAL * 2)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: String,
+    pub renewed: Timestamp,
+    pub duration: SignedDuration,
+}
+
+impl Lease {
+    /// Clocks differ, so a rival trusts its own stopwatch, and the holder's clock only with as much again to spare.
+    pub fn has_lapsed(&self, now: Timestamp, seen_unchanged_for: SignedDuration) -> bool {
+        seen_unchanged_for >= self.duration || now.duration_since(self.renewed) >= self.duration.saturating_mul(2)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heartbeat {
+    pub controller: String,
+    pub at: Timestamp,
+    /// When its last whole check ended.
+    pub checked: Option<Timestamp>,
+}
+
+impl Heartbeat {
+    pub const INTERVAL: SignedDuration = SignedDuration::from_mins(3);
+}
+
+/// The branch's head, as it was last followed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Followed {
+    pub branch: Option<String>,
+    pub commit: Commit,
+    /// A few of its ancestors. They tell a force-push from another repository when the commit itself is gone.
+    pub ancestors: Vec<CommitId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shelved {
+    pub artifact: Artifact,
+    /// The latest rollout that needed it.
+    pub used: Sequence,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
