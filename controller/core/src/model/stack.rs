@@ -27,13 +27,16 @@ pub struct StackSettings {
     pub termination_protection: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 pub enum Capability {
     #[serde(rename = "CAPABILITY_IAM")]
+    #[strum(to_string = "CAPABILITY_IAM")]
     Iam,
     #[serde(rename = "CAPABILITY_NAMED_IAM")]
+    #[strum(to_string = "CAPABILITY_NAMED_IAM")]
     NamedIam,
     #[serde(rename = "CAPABILITY_AUTO_EXPAND")]
+    #[strum(to_string = "CAPABILITY_AUTO_EXPAND")]
     AutoExpand,
 }
 
@@ -49,6 +52,8 @@ pub struct Links {
     pub reads_outputs: BTreeSet<(Place, String)>,
     /// The SSM parameters that it reads, through typed parameters or `{{resolve:ssm:…}}`.
     pub reads_parameters: BTreeSet<Place>,
+    /// Those of them whose newest value an update takes up.
+    pub follows_parameters: BTreeSet<Place>,
     /// The SSM parameters that it defines.
     pub writes_parameters: BTreeSet<Place>,
 }

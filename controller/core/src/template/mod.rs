@@ -1,26 +1,97 @@
 //! CloudFormation templates: what they declare, what they link to, and the local files that they name.
 
-use std::collections::BTreeMap;
+mod assets;
+mod document;
+mod interface;
+mod links;
+mod load;
+mod scope;
+#[cfg(test)]
+mod tests;
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+pub use assets::*;
+pub use document::*;
+pub use interface::*;
+pub use links::*;
+pub use load::*;
+pub use scope::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Region;
 use crate::model::{Artifact, Source, SourceId};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The most that CloudFormation reads from S3.
+pub const LARGEST_TEMPLATE: usize = 1024 * 1024;
+/// The most that CloudFormation takes in a request.
+pub const LARGEST_INLINE_TEMPLATE: usize = 51_200;
+
+/// A template, or another text file that a template names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Template {
     pub path: String,
     pub text: String,
+    /// In the order of the text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    assets: Vec<Asset>,
+    #[serde(skip)]
+    document: OnceLock<Option<Arc<Document>>>,
 }
 
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, &self.text, &self.assets) == (&other.path, &other.text, &other.assets)
+    }
+}
+
+impl Eq for Template {}
+
 impl Template {
+    /// One that names no local files.
+    pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into(), assets: Vec::new(), document: OnceLock::new() }
+    }
+
+    /// `None` where it cannot be analysed.
+    pub fn document(&self) -> Option<&Document> {
+        self.document.get_or_init(|| Document::parse(&self.text).ok().map(Arc::new)).as_deref()
+    }
+
     /// The local code and nested templates that it names.
     pub fn assets(&self) -> impl Iterator<Item = &Source> {
-        std::iter::empty()
+        self.assets.iter().map(|asset| &asset.source)
+    }
+
+    /// The local files that one resource uses, by property. SAM's `Globals` count for every function.
+    pub fn assets_of(&self, resource: Resource) -> BTreeMap<&str, &Source> {
+        let is_used = |asset: &&Asset| match &asset.resource {
+            Some(id) => id == resource.id,
+            None => resource.kind == SAM_FUNCTION && resource.property(&asset.property).is_null(),
+        };
+        self.assets.iter().filter(is_used).map(|asset| (asset.property.as_str(), &asset.source)).collect()
+    }
+
+    /// The local template of a nested stack.
+    pub fn nested(&self, id: &str) -> Option<&Template> {
+        self.assets.iter().find_map(|asset| match &asset.source {
+            Source::Template(nested) if asset.form == Form::Url && asset.resource.as_deref() == Some(id) => {
+                Some(nested.as_ref())
+            }
+            _ => None,
+        })
     }
 
     /// The text to send, with each asset's place in S3 where its path was. `None` while an asset is not packaged.
-    pub fn assemble(&self, _region: &Region, _artifacts: &BTreeMap<SourceId, Artifact>) -> Option<String> {
-        Some(self.text.clone())
+    pub fn assemble(&self, region: &Region, artifacts: &BTreeMap<SourceId, Artifact>) -> Option<String> {
+        let (mut text, mut copied) = (String::new(), 0);
+        for asset in &self.assets {
+            let Artifact::Stored { object, .. } = artifacts.get(&asset.source.id(region))? else { return None };
+            text += self.text.get(copied..asset.span.start)?;
+            text += &asset.form.spell(region, object).to_string();
+            copied = asset.span.end;
+        }
+        Some(text + self.text.get(copied..)?)
     }
 }
