@@ -215,7 +215,10 @@ impl Cloud for Session {
     }
 
     async fn resolve_image(&self, uri: &str) -> Result<Option<String>, CloudError> {
-        self.call(Request::read("ecr:DescribeImages", &self.region, uri), |scope| Ok(scope.images.get(uri).cloned()))
+        if uri.contains("@sha256:") {
+            return Ok(Some(uri.to_owned()));
+        }
+        self.call(Request::read("ecr:BatchGetImage", &self.region, uri), |scope| Ok(scope.images.get(uri).cloned()))
             .await
     }
 

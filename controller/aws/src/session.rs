@@ -1,0 +1,85 @@
+//! One signed-in account.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, Read, Reply, Write};
+use driftless_core::{Place, Region, Version};
+use driftless_engine::ports::{Cloud, Fence, Identity, Invocation, Priority};
+use parking_lot::Mutex;
+
+use crate::call::{Call, Meter, TIMEOUT};
+use crate::clients::Clients;
+use crate::{checks, image, lambda, route};
+
+pub(crate) struct Session {
+    pub identity: Identity,
+    pub config: SdkConfig,
+    pub meter: Meter,
+    /// Where to ask first for a bucket whose region is unknown.
+    pub home: Region,
+    pub bucket_regions: Mutex<HashMap<String, Region>>,
+    clients: Mutex<HashMap<Region, Arc<Clients>>>,
+}
+
+impl Session {
+    pub fn new(config: SdkConfig, meter: Meter, home: &Region, identity: Identity) -> Self {
+        Self {
+            identity,
+            config,
+            meter,
+            home: home.clone(),
+            bucket_regions: Mutex::default(),
+            clients: Mutex::default(),
+        }
+    }
+
+    pub fn call<'a>(&'a self, region: &'a Region, name: &'a str, priority: Priority) -> Call<'a> {
+        let mut all = self.clients.lock();
+        let clients = all.entry(region.clone()).or_insert_with(|| Arc::new(Clients::new(&self.config, region))).clone();
+        let (meter, account) = (&self.meter, &self.identity.account);
+        Call { meter, account, region, clients, name, priority, fence: None, timeout: TIMEOUT }
+    }
+}
+
+#[async_trait]
+impl Cloud for Session {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    async fn read(&self, read: &Read, priority: Priority) -> Result<Answer, CloudError> {
+        route::read(&self.call(&read.place.region, &read.place.name, priority), &read.query).await
+    }
+
+    async fn write(&self, write: &Write, priority: Priority, fence: Fence<'_>) -> Result<Reply, CloudError> {
+        let call = Call { fence: Some(fence), ..self.call(&write.place.region, &write.place.name, priority) };
+        route::write(&call, &write.action).await
+    }
+
+    async fn list_functions(
+        &self,
+        region: &Region,
+        priority: Priority,
+    ) -> Result<BTreeMap<String, Content>, CloudError> {
+        lambda::function::list(&self.call(region, "*", priority)).await
+    }
+
+    async fn alarms(&self, region: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError> {
+        checks::alarms(&self.call(region, "*", Priority::Rollout), names).await
+    }
+
+    async fn resolve_image(&self, uri: &str) -> Result<Option<String>, CloudError> {
+        image::resolve(self, uri).await
+    }
+
+    async fn invoke(&self, function: &Place, version: Version, payload: &str) -> Result<Invocation, CloudError> {
+        checks::invoke(&self.call(&function.region, &function.name, Priority::Rollout), version, payload).await
+    }
+
+    async fn probe(&self, url: &str) -> Result<u16, String> {
+        checks::probe(url).await
+    }
+}

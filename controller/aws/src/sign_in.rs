@@ -1,0 +1,95 @@
+//! Opens sessions, and keeps an assumed role's credentials fresh.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aws_config::SdkConfig;
+use aws_config::identity::IdentityCache;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
+use driftless_core::Region;
+use driftless_core::cloud::{CloudError, ErrorKind};
+use driftless_engine::ports::{Identity, Priority};
+use tokio::sync::Mutex;
+
+use crate::call::Meter;
+use crate::session::Session;
+
+/// Roles are assumed for STS's default of an hour, which is also the most when one role assumes another.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(5 * 60);
+
+pub(crate) async fn directly(config: SdkConfig, meter: Meter, region: &Region) -> Result<Session, CloudError> {
+    let action = "sts:GetCallerIdentity";
+    let mut session = Session::new(config, meter, region, Identity { account: "".into(), arn: String::new() });
+    let call = session.call(region, "your credentials", Priority::Rollback);
+    let reply = call.read(action, || call.clients.sts().get_caller_identity().send()).await?;
+    let identity = reply.account.zip(reply.arn).map(|(account, arn)| Identity { account: account.into(), arn });
+    session.identity = identity.ok_or_else(|| call.error(ErrorKind::Unavailable, action, "the reply is incomplete"))?;
+    Ok(session)
+}
+
+pub(crate) async fn as_role(caller: Arc<Session>, region: &Region, role: &str) -> Result<Session, CloudError> {
+    let (config, meter) = (caller.config.to_builder(), caller.meter.clone());
+    let role = Role { caller, region: region.clone(), arn: role.to_owned() };
+    let (identity, credentials) = role.assume().await?;
+    let provider = SharedCredentialsProvider::new(Renewing { role, credentials: Mutex::new(credentials) });
+    let config = config.credentials_provider(provider).identity_cache(IdentityCache::no_cache()).build();
+    Ok(Session::new(config, meter, region, identity))
+}
+
+struct Role {
+    caller: Arc<Session>,
+    region: Region,
+    arn: String,
+}
+
+impl Role {
+    async fn assume(&self) -> Result<(Identity, Credentials), CloudError> {
+        let action = "sts:AssumeRole";
+        let call = self.caller.call(&self.region, &self.arn, Priority::Rollback);
+        let name = session_name(&self.caller.identity.arn);
+        let request = call.clients.sts().assume_role().role_arn(&self.arn).role_session_name(name);
+        let reply = call.read(action, || request.clone().send()).await?;
+        let parts = reply.assumed_role_user.zip(reply.credentials).and_then(|(user, keys)| {
+            let identity = Identity { account: user.arn.split(':').nth(4)?.into(), arn: user.arn };
+            let (token, expiry) = (Some(keys.session_token), Some(keys.expiration.try_into().ok()?));
+            Some((identity, Credentials::new(keys.access_key_id, keys.secret_access_key, token, expiry, "driftless")))
+        });
+        parts.ok_or_else(|| call.error(ErrorKind::Unavailable, action, "the reply is incomplete"))
+    }
+}
+
+/// Names the caller, so that the history and CloudTrail show who acted through the role.
+fn session_name(caller_arn: &str) -> String {
+    let caller = caller_arn.rsplit(['/', ':']).next().unwrap_or_default();
+    let allowed = caller.chars().filter(|c| c.is_ascii_alphanumeric() || "_+=,.@-".contains(*c));
+    "driftless-".chars().chain(allowed).take(64).collect()
+}
+
+struct Renewing {
+    role: Role,
+    credentials: Mutex<Credentials>,
+}
+
+impl ProvideCredentials for Renewing {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        future::ProvideCredentials::new(async {
+            let mut credentials = self.credentials.lock().await;
+            if credentials.expiry().is_some_and(|expiry| expiry < SystemTime::now() + RENEWAL_MARGIN) {
+                *credentials = self.role.assume().await.map_err(CredentialsError::provider_error)?.1;
+            }
+            Ok(credentials.clone())
+        })
+    }
+}
+
+impl fmt::Debug for Renewing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.role.arn)
+    }
+}

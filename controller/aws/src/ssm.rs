@@ -1,0 +1,68 @@
+//! Parameters and secrets.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_ssm::types::{ParameterTier, ResourceTypeForTagging, Tag};
+use driftless_core::Secret;
+use driftless_core::cloud::{CloudError, ErrorKind, LiveParameter};
+use driftless_core::model::{ParameterKind, ParameterSettings, Tags};
+
+use crate::call::Call;
+use crate::convert::{from_sdk, list, to_sdk};
+
+const PARAMETER: ResourceTypeForTagging = ResourceTypeForTagging::Parameter;
+
+pub(crate) async fn get(call: &Call<'_>) -> Result<Option<LiveParameter>, CloudError> {
+    let request = call.clients.ssm().get_parameter().name(call.name).with_decryption(true);
+    let reply = call.find("ssm:GetParameter", || request.clone().send()).await?;
+    Ok(reply.and_then(|reply| reply.parameter).map(|parameter| LiveParameter {
+        value: parameter.value.unwrap_or_default().into(),
+        kind: parameter.r#type.and_then(from_sdk).unwrap_or(ParameterKind::SecureString),
+        version: parameter.version.unsigned_abs(),
+    }))
+}
+
+pub(crate) async fn tags(call: &Call<'_>) -> Result<Option<Tags>, CloudError> {
+    let request = call.clients.ssm().list_tags_for_resource().resource_type(PARAMETER).resource_id(call.name);
+    let reply = call.find("ssm:ListTagsForResource", || request.clone().send()).await?;
+    Ok(reply.map(|reply| reply.tag_list.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect()))
+}
+
+/// With `tags` it creates, and without them it overwrites. SSM allows no mix of the two.
+pub(crate) async fn put(call: &Call<'_>, settings: &ParameterSettings, tags: Option<&Tags>) -> Result<(), CloudError> {
+    let request = (call.clients.ssm().put_parameter().name(call.name))
+        .value(settings.value.expose())
+        .r#type(to_sdk(settings.kind))
+        .description(&settings.description)
+        .set_key_id(settings.kms_key.clone())
+        // Advanced only when the value needs it, and no error for a parameter that is Advanced already.
+        .tier(ParameterTier::IntelligentTiering)
+        .overwrite(tags.is_none())
+        .set_tags(tags.filter(|tags| !tags.is_empty()).map(tag_list));
+    call.write("ssm:PutParameter", || request.clone().send()).await.map(drop)
+}
+
+pub(crate) async fn delete(call: &Call<'_>) -> Result<(), CloudError> {
+    call.delete("ssm:DeleteParameter", || call.clients.ssm().delete_parameter().name(call.name).send()).await
+}
+
+pub(crate) async fn tag(call: &Call<'_>, tags: &Tags) -> Result<(), CloudError> {
+    let request = call.clients.ssm().add_tags_to_resource().resource_type(PARAMETER).resource_id(call.name);
+    call.write("ssm:AddTagsToResource", || request.clone().set_tags(Some(tag_list(tags))).send()).await.map(drop)
+}
+
+pub(crate) async fn untag(call: &Call<'_>, keys: &BTreeSet<String>) -> Result<(), CloudError> {
+    let request = call.clients.ssm().remove_tags_from_resource().resource_type(PARAMETER).resource_id(call.name);
+    call.write("ssm:RemoveTagsFromResource", || request.clone().set_tag_keys(list(keys)).send()).await.map(drop)
+}
+
+fn tag_list(tags: &Tags) -> Vec<Tag> {
+    tags.iter().flat_map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
+}
+
+pub(crate) async fn secret(call: &Call<'_>) -> Result<Option<Secret>, CloudError> {
+    let action = "secretsmanager:GetSecretValue";
+    let reply = call.find(action, || call.clients.secrets().get_secret_value().secret_id(call.name).send()).await?;
+    let binary = || call.error(ErrorKind::Invalid, action, "the secret is binary, and only text can be referred to");
+    reply.map(|reply| reply.secret_string.map(Secret::from).ok_or_else(binary)).transpose()
+}
