@@ -1,1 +1,129 @@
-//! Git repositories, local and remote, as an [`Origin`](crate::ports::Origin).
+//! Git repositories, local and remote, as an [`Origin`].
+
+mod blob;
+mod error;
+mod history;
+mod local;
+mod location;
+mod scratch;
+mod snapshot;
+mod store;
+mod tuning;
+mod watch;
+mod worktree;
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use driftless_core::{Commit, CommitId, Files, Lineage};
+use tokio::sync::watch::Receiver;
+
+use self::error::Result;
+use self::local::Local;
+pub use self::location::{Address, Location};
+pub use self::scratch::Scratch;
+use self::snapshot::Snapshot;
+use self::store::Store;
+use self::watch::Watch;
+use crate::ports::{Head, Origin, OriginError};
+
+/// One branch of one repository.
+pub struct Repository {
+    store: Arc<dyn Store>,
+    /// The same store, when it is the user's own repository and not a mirror.
+    local: Option<Arc<Local>>,
+    watch: OnceLock<Watch>,
+}
+
+impl Repository {
+    /// Follows `branch`, or else the branch that is checked out, or else the default one. Makes no connection.
+    pub fn open(location: &Location, branch: Option<&str>) -> Result<Self> {
+        tuning::apply();
+        let Location::Path(path) = location else {
+            return Err(OriginError::new(format!("{location} is not a local repository")));
+        };
+        let local = Arc::new(Local::discover(path, branch)?);
+        Ok(Self { store: local.clone(), local: Some(local), watch: OnceLock::new() })
+    }
+
+    /// Where the path that was opened lies in its checkout: `""` at the root, and where there is no checkout.
+    pub fn prefix(&self) -> &str {
+        self.local.as_ref().map_or("", |local| local.prefix())
+    }
+
+    /// The root directory of the checkout. A bare or remote repository has none.
+    pub fn root(&self) -> Option<&std::path::Path> {
+        self.local.as_ref()?.root()
+    }
+
+    /// What the checkout has checked out. `None` without a checkout, and before its first commit.
+    pub fn checked_out(&self) -> Option<Head> {
+        self.local.as_ref()?.checked_out()
+    }
+
+    /// What a commit would hold after `git add --all`. Blocks, and writes nothing.
+    pub fn working_tree(&self) -> Result<Arc<dyn Files>> {
+        Ok(Arc::new(worktree::snapshot(&*self.store)?))
+    }
+
+    /// The changed and untracked paths, sorted, from the root. Empty where there is no checkout. Blocks.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        match self.root() {
+            Some(_) => worktree::uncommitted(&self.store.open()?),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || work(&*store)).await.map_err(OriginError::new)?
+    }
+}
+
+#[async_trait]
+impl Origin for Repository {
+    async fn head(&self) -> Result<Head> {
+        self.blocking(|store| store.head()).await
+    }
+
+    async fn last_head(&self) -> Option<Head> {
+        self.blocking(|store| Ok(store.last_head())).await.ok()?
+    }
+
+    async fn resolve(&self, revision: &str) -> Result<Commit> {
+        let revision = revision.trim().to_owned();
+        self.blocking(move |store| history::resolve(store, &revision)).await
+    }
+
+    async fn files(&self, commit: &CommitId) -> Result<Arc<dyn Files>> {
+        let commit = history::oid(commit)?;
+        let snapshot = self.blocking(move |store| {
+            let repository = history::require(store, commit)?;
+            let tree = repository.find_commit(commit)?.tree_id();
+            Ok(Snapshot::new(repository, tree))
+        });
+        Ok(Arc::new(snapshot.await?))
+    }
+
+    async fn lineage(&self, commit: &CommitId, other: &CommitId) -> Result<Lineage> {
+        if commit == other {
+            return Ok(Lineage::Same);
+        }
+        let (commit, other) = (history::oid(commit)?, history::oid(other)?);
+        self.blocking(move |store| history::lineage(store, commit, other)).await
+    }
+
+    async fn log(&self, commit: &CommitId, limit: usize) -> Result<Vec<Commit>> {
+        let commit = history::oid(commit)?;
+        let deepen = self.local.is_none();
+        self.blocking(move |store| history::log(store, commit, limit, deepen)).await
+    }
+
+    fn changes(&self) -> Receiver<u64> {
+        let start = || self.local.as_ref().map_or_else(Watch::default, |local| local.watch());
+        self.watch.get_or_init(start).subscribe()
+    }
+}
