@@ -2,8 +2,11 @@
 
 mod definition;
 mod environment;
+mod filter;
 mod function;
 mod layer;
+mod limits;
+pub mod names;
 mod parameter;
 mod rollout;
 mod source;
@@ -13,6 +16,7 @@ mod wiring;
 
 pub use definition::*;
 pub use environment::*;
+pub(crate) use filter::join;
 pub use function::*;
 pub use layer::*;
 pub use parameter::*;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -16,8 +16,13 @@ pub struct Wiring {
     /// How asynchronous invocations are retried, and where their results go.
     #[serde(rename = "async")]
     pub asynchronous: Option<AsyncSettings>,
-    /// How many instances are kept warm.
+    /// How many instances are kept warm. 0 is none.
+    #[serde(deserialize_with = "zero_is_none")]
     pub provisioned_concurrency: Option<u32>,
+}
+
+fn zero_is_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.filter(|count| *count > 0))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +138,12 @@ pub enum StartingPosition {
 /// An event pattern, as a JSON object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Pattern(pub serde_json::Value);
+pub struct Pattern(#[serde(deserialize_with = "map_or_json_text")] pub serde_json::Value);
+
+fn map_or_json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<serde_json::Value, D::Error> {
+    let given = serde_json::Value::deserialize(deserializer)?;
+    Ok(given.as_str().and_then(|text| text.parse().ok()).unwrap_or(given))
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

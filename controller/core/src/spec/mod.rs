@@ -1,28 +1,65 @@
 //! Reads driftless.yaml, and renders it for one environment.
+//!
+//! Files are parsed into trees of text ([`yaml`], [`document`]). For an environment, references that git can answer
+//! are expanded ([`scope`]), each resource is merged with its defaults and overrides ([`resource`]), and the result is
+//! read as the model's types and held to AWS's limits ([`render`]). Every step collects mistakes and goes on.
 
-use crate::model::{Blueprint, Environment};
+mod code;
+mod document;
+mod environment;
+mod fields;
+mod function;
+mod gates;
+mod ignore;
+mod parameter;
+mod paths;
+mod problem;
+mod render;
+mod resource;
+mod rollout;
+mod scope;
+mod stack;
+mod yaml;
+
+use self::document::Document;
+pub use self::environment::EnvironmentEntry;
+pub use self::gates::{GatesEntry, WindowEntry};
+use self::problem::Flaws;
+pub use self::problem::{Invalid, Problem, Report};
+use self::render::Renderer;
+pub use self::rollout::{CanaryEntry, CheckEntry, RolloutEntry};
+use self::scope::Scope;
+use crate::model::{Blueprint, Environment, Home};
+use crate::templated::cursor::Flaw;
 use crate::{AccountId, CommitId, EnvName, Files, ProjectName};
-
-/// Everything that is wrong with a commit. `Display` gives a line for each, as `file:line: message`.
-#[derive(Clone, Debug, thiserror::Error, miette::Diagnostic)]
-#[error("driftless.yaml is not valid")]
-pub struct Invalid {}
 
 /// driftless.yaml and its includes, parsed.
 #[derive(Debug)]
 pub struct Project {
-    name: ProjectName,
+    document: Document,
     environments: Vec<Environment>,
 }
 
 impl Project {
     /// Reads the project in `directory`, which is `""` at the repository's root.
-    pub fn load(_files: &dyn Files, _directory: &str) -> Result<Self, Invalid> {
-        Err(Invalid {})
+    ///
+    /// A project that loads may still not render. One that does not load is refused with all that `validate` would
+    /// find as well.
+    pub fn load(files: &dyn Files, directory: &str) -> Result<Self, Invalid> {
+        let mut flaws = Flaws::default();
+        let document = match Document::read(files, directory, &mut flaws) {
+            Ok(document) => document,
+            Err(sources) => return Err(flaws.into_invalid(&sources)),
+        };
+        let project = Self { environments: environment::read_all(&document, files, &mut flaws), document };
+        if !flaws.is_empty() {
+            project.render_all(files, flaws)?;
+        }
+        Ok(project)
     }
 
     pub fn name(&self) -> &ProjectName {
-        &self.name
+        &self.document.project
     }
 
     /// Each after its upstreams, and otherwise in the file's order.
@@ -31,19 +68,51 @@ impl Project {
     }
 
     /// Renders every environment, with stand-ins for what only a deploy knows.
-    pub fn validate(&self, _files: &dyn Files) -> Result<Vec<(EnvName, Blueprint)>, Invalid> {
-        Err(Invalid {})
+    pub fn validate(&self, files: &dyn Files) -> Result<Vec<(EnvName, Blueprint)>, Invalid> {
+        self.render_all(files, Flaws::default())
     }
 
     /// Workloads, `vars` and `rollout` come from this project, which may be older than `environment`. Its name and
     /// region are taken as given.
     pub fn render(
         &self,
-        _files: &dyn Files,
-        _environment: &Environment,
-        _account: &AccountId,
-        _commit: &CommitId,
+        files: &dyn Files,
+        environment: &Environment,
+        account: &AccountId,
+        commit: &CommitId,
     ) -> Result<Blueprint, Invalid> {
-        Err(Invalid {})
+        let home = &environment.home;
+        let mut renderer = Renderer::default();
+        let blueprint = match self.environments.iter().find(|own| own.home.name == home.name) {
+            Some(own) => renderer.render(&self.scope(files, home, account, commit), &home.region, own.admission.clone()),
+            None => {
+                let message = format!("commit {} has no environment `{}`", commit.short(), home.name);
+                let hint = "an environment can run only commits that define it";
+                renderer.flaws.add(Flaw::new(self.document.environments.at, message).hint(hint));
+                Blueprint::default()
+            }
+        };
+        renderer.flaws.or(&self.document.sources, blueprint)
+    }
+
+    fn render_all(&self, files: &dyn Files, flaws: Flaws) -> Result<Vec<(EnvName, Blueprint)>, Invalid> {
+        let (any_account, any_commit) = ("0".repeat(12).into(), "0".repeat(40).into());
+        let mut renderer = Renderer::default();
+        renderer.flaws = flaws;
+        let mut blueprints = Vec::new();
+        for Environment { home, admission, .. } in &self.environments {
+            let scope = self.scope(files, home, home.account.as_ref().unwrap_or(&any_account), &any_commit);
+            blueprints.push((home.name.clone(), renderer.render(&scope, &home.region, admission.clone())));
+            if scope.exhausted().is_some() {
+                break;
+            }
+        }
+        renderer.flaws.or(&self.document.sources, blueprints)
+    }
+
+    fn scope<'a>(&'a self, files: &'a dyn Files, home: &'a Home, account: &AccountId, commit: &CommitId) -> Scope<'a> {
+        let mut scope = Scope::new(&self.document, files, home.name.as_str());
+        (scope.region, scope.account, scope.commit) = (Some(home.region.clone()), Some(account.clone()), Some(commit.clone()));
+        scope
     }
 }

@@ -1,0 +1,171 @@
+//! Finds what a path in driftless.yaml names, without ever leaving the repository.
+
+use globset::GlobBuilder;
+
+use crate::model::join;
+use crate::templated::cursor::{Flaw, excerpt, nearest};
+use crate::templated::tree::Span;
+use crate::{Entry, EntryKind, FileError, Files};
+
+const MAX_SYMLINKS: usize = 16;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(super) const FILE_NAMES: [&str; 2] = ["driftless.yaml", "driftless.yml"];
+
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    /// From the repository's root, with no symlink in it.
+    pub path: String,
+    pub entry: Entry,
+}
+
+/// A path or a pattern at its place in a file.
+#[derive(Clone, Copy)]
+pub(super) struct Lookup<'a> {
+    pub files: &'a dyn Files,
+    pub directory: &'a str,
+    pub typed: &'a str,
+    pub at: Span,
+}
+
+impl Lookup<'_> {
+    pub fn flaw(&self, what: &str) -> Flaw {
+        Flaw::new(self.at, format!("`{}` {what}", excerpt(self.typed)))
+    }
+
+    pub fn unreadable(&self, error: FileError) -> Flaw {
+        Flaw::new(self.at, error.to_string())
+    }
+
+    pub fn find(&self) -> Result<Found, Flaw> {
+        if self.typed.trim().is_empty() {
+            return Err(Flaw::new(self.at, "the path is empty").hint("`.` is this file's directory"));
+        }
+        let path = self.normalise(self.directory, self.typed)?;
+        self.follow(&path)?.ok_or_else(|| self.flaw("does not exist").hint(self.instead_of(&path)))
+    }
+
+    fn instead_of(&self, path: &str) -> String {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let siblings = self.files.list(parent).unwrap_or_default();
+        match nearest(name, &siblings.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>()) {
+            _ if path.contains('\\') => "write paths with `/`".to_owned(),
+            Some(sibling) => format!("did you mean `{sibling}`?"),
+            None => format!("paths are relative to their file, and git has no {}; is it ignored or not added?", excerpt(path)),
+        }
+    }
+
+    fn normalise(&self, directory: &str, path: &str) -> Result<String, Flaw> {
+        let outside = || self.flaw("leads outside the repository").hint("give a path relative to this file");
+        if path.starts_with('/') {
+            return Err(outside());
+        }
+        let mut steps = Vec::new();
+        for step in directory.split('/').chain(path.split('/')) {
+            match step {
+                "" | "." => {}
+                ".." => drop(steps.pop().ok_or_else(outside)?),
+                step => steps.push(step),
+            }
+        }
+        Ok(steps.join("/"))
+    }
+
+    fn entry(&self, path: &str) -> Result<Option<Entry>, Flaw> {
+        self.files.entry(path).map_err(|error| self.unreadable(error))
+    }
+
+    pub fn follow(&self, path: &str) -> Result<Option<Found>, Flaw> {
+        let mut path = path.to_owned();
+        for _ in 0..=MAX_SYMLINKS {
+            // The longest part of the path that exists.
+            let mut part = path.as_str();
+            let entry = loop {
+                match (self.entry(part)?, part.rsplit_once('/')) {
+                    (Some(entry), _) => break entry,
+                    (None, Some((parent, _))) => part = parent,
+                    (None, None) => return Ok(None),
+                }
+            };
+            match entry.kind {
+                EntryKind::Symlink => {
+                    let target = self.files.read(part).map_err(|error| self.unreadable(error))?;
+                    let target = format!("{}{}", String::from_utf8_lossy(&target), &path[part.len()..]);
+                    path = self
+                        .normalise(part.rsplit_once('/').map_or("", |(parent, _)| parent), &target)
+                        .map_err(|flaw| flaw.hint(format!("{part} is a symlink to a place outside it")))?;
+                }
+                _ if part == path => return Ok(Some(Found { path, entry })),
+                EntryKind::Submodule => return Err(self.flaw(&format!("is inside the submodule {part}"))),
+                _ => return Ok(None),
+            }
+        }
+        Err(self.flaw(&format!("goes through more than {MAX_SYMLINKS} symlinks")))
+    }
+
+    /// The text of a file that has been found.
+    pub fn read(&self, found: &Found) -> Result<String, Flaw> {
+        if !matches!(found.entry.kind, EntryKind::File | EntryKind::Executable) {
+            return Err(Flaw::new(self.at, format!("{} is not a file", found.path)));
+        }
+        if self.files.size(&found.path).map_err(|error| self.unreadable(error))? > MAX_FILE_BYTES {
+            return Err(Flaw::new(self.at, format!("{} is larger than {} MiB", found.path, MAX_FILE_BYTES >> 20)));
+        }
+        let text = String::from_utf8(self.files.read(&found.path).map_err(|error| self.unreadable(error))?);
+        let text = text.map_err(|error| {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+            Flaw::new(self.at, format!("line {line} of {} is not UTF-8", found.path)).hint("save the file as UTF-8")
+        })?;
+        Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    }
+
+    /// The files that it matches as a glob, sorted. `driftless.yaml` also matches `driftless.yml`.
+    pub fn glob(&self) -> Result<Vec<Found>, Flaw> {
+        // The directory's own name is no pattern, even if it looks like one.
+        let pattern = self.normalise(&globset::escape(self.directory), self.typed)?;
+        let steps: Vec<&str> = pattern.split('/').collect();
+        let mut paths = vec![String::new()];
+        for (index, step) in steps.iter().enumerate() {
+            paths = match *step {
+                "**" => self.with_descendants(paths)?,
+                name if FILE_NAMES.contains(&name) && index + 1 == steps.len() => {
+                    paths.iter().flat_map(|path| FILE_NAMES.map(|name| join(path, name))).collect()
+                }
+                step if step.contains(['*', '?', '[', '{']) => self.children(&paths, step)?,
+                name => paths.iter().map(|path| join(path, name)).collect(),
+            };
+        }
+        paths.sort();
+        let found = paths.iter().filter_map(|path| self.follow(path).transpose()).collect::<Result<Vec<_>, _>>()?;
+        if found.is_empty() {
+            return Err(self.flaw("matches no file").hint("patterns are relative to this file, and see only what git does"));
+        }
+        Ok(found)
+    }
+
+    fn listing(&self, path: &str) -> Result<Vec<(String, Entry)>, Flaw> {
+        let directory = self.follow(path)?.filter(|found| found.entry.kind == EntryKind::Directory);
+        directory.map_or(Ok(Vec::new()), |found| self.files.list(&found.path).map_err(|error| self.unreadable(error)))
+    }
+
+    fn children(&self, parents: &[String], step: &str) -> Result<Vec<String>, Flaw> {
+        let glob = GlobBuilder::new(step).build().map_err(|error| self.flaw(&format!("is not a glob: {}", error.kind())))?;
+        let matcher = glob.compile_matcher();
+        let mut children = Vec::new();
+        for parent in parents {
+            let matching = self.listing(parent)?.into_iter().filter(|(name, _)| matcher.is_match(name));
+            children.extend(matching.map(|(name, _)| join(parent, &name)));
+        }
+        Ok(children)
+    }
+
+    fn with_descendants(&self, mut pending: Vec<String>) -> Result<Vec<String>, Flaw> {
+        let mut all = std::collections::BTreeSet::new();
+        while let Some(path) = pending.pop() {
+            if all.insert(path.clone()) {
+                let directories = self.listing(&path)?.into_iter().filter(|(_, entry)| entry.kind == EntryKind::Directory);
+                pending.extend(directories.map(|(name, _)| join(&path, &name)));
+            }
+        }
+        Ok(all.into_iter().collect())
+    }
+}

@@ -1,0 +1,183 @@
+//! What is wrong with a commit, and where.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
+use serde::Serialize;
+
+use crate::Cursor;
+use crate::templated::cursor::{Flaw, Reading};
+use crate::templated::tree::{Node, Span};
+
+/// No more than this are listed.
+const MAX_PROBLEMS: usize = 200;
+
+/// Everything that is wrong with a commit. `Display` gives a line for each, as `file:line: message`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Invalid {
+    problems: Vec<Problem>,
+    unlisted: usize,
+}
+
+/// One mistake, at its place.
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    /// From the repository's root.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: usize,
+    pub message: String,
+    pub hint: Option<String>,
+    #[serde(skip)]
+    text: Arc<NamedSource<String>>,
+    #[serde(skip)]
+    bytes: std::ops::Range<usize>,
+}
+
+impl Invalid {
+    /// In the order of their files and lines. There is at least one.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// How many more there are than are listed.
+    pub fn unlisted(&self) -> usize {
+        self.unlisted
+    }
+
+    /// For a terminal: a count, with each problem as a related diagnostic that shows its line.
+    pub fn report(self) -> Report {
+        Report(self)
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, Problem { file, line, message, .. }) in self.problems.iter().enumerate() {
+            write!(f, "{}{file}:{line}: {message}", if index == 0 { "" } else { "\n" })?;
+        }
+        if self.unlisted > 0 { write!(f, "\nand {} more", self.unlisted) } else { Ok(()) }
+    }
+}
+
+impl Diagnostic for Invalid {
+    fn related<'a>(&'a self) -> Option<Box<dyn Iterator<Item = &'a dyn Diagnostic> + 'a>> {
+        Some(Box::new(self.problems.iter().map(|problem| problem as &dyn Diagnostic)))
+    }
+}
+
+/// An [`Invalid`] whose headline does not repeat its problems.
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
+#[diagnostic(transparent)]
+pub struct Report(Invalid);
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.problems.len() + self.0.unlisted {
+            1 => f.write_str("the configuration has a problem"),
+            count if self.0.unlisted == 0 => write!(f, "the configuration has {count} problems"),
+            count => write!(f, "the configuration has {count} problems, of which these are the first {MAX_PROBLEMS}"),
+        }
+    }
+}
+
+impl Diagnostic for Problem {
+    fn help<'a>(&'a self) -> Option<Box<dyn fmt::Display + 'a>> {
+        Some(Box::new(self.hint.as_ref()?))
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        Some(&*self.text)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        let label = (!self.text.inner().is_empty()).then(|| LabeledSpan::underline(self.bytes.clone()))?;
+        Some(Box::new([label].into_iter()))
+    }
+}
+
+/// The files that spans point into.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sources(Vec<Arc<NamedSource<String>>>);
+
+impl Sources {
+    /// Returns the start of the new file.
+    pub fn add(&mut self, path: &str, text: String) -> Span {
+        self.0.push(Arc::new(NamedSource::new(path, text)));
+        Span { file: self.0.len() as u32 - 1, start: 0, end: 0 }
+    }
+
+    pub fn path(&self, at: Span) -> &str {
+        self.0.get(at.file as usize).map_or("", |source| source.name())
+    }
+
+    pub fn text(&self, at: Span) -> &str {
+        self.0.get(at.file as usize).map_or("", |source| source.inner())
+    }
+
+    /// What the paths in that file are relative to.
+    pub fn directory(&self, at: Span) -> &str {
+        self.path(at).rsplit_once('/').map_or("", |(directory, _)| directory)
+    }
+
+    /// `file:line`
+    pub fn place(&self, at: Span) -> String {
+        format!("{}:{}", self.path(at), self.position(at).0)
+    }
+
+    fn position(&self, at: Span) -> (usize, usize) {
+        let before = self.text(at).get(..at.start as usize).unwrap_or_default();
+        (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+    }
+
+    fn problem(&self, flaw: Flaw) -> Option<Problem> {
+        let text = self.0.get(flaw.at.file as usize)?.clone();
+        let (line, column) = self.position(flaw.at);
+        let start = flaw.at.start as usize;
+        let marked = text.inner().get(start..flaw.at.end as usize).and_then(|marked| marked.lines().next());
+        let bytes = start..start + marked.map_or(0, str::len);
+        let (file, message) = (text.name().to_owned(), flaw.message + &flaw.detail);
+        Some(Problem { file, line, column, message, hint: flaw.hint, text, bytes })
+    }
+}
+
+/// Keeps each mistake once, however many environments and resources run into it.
+#[derive(Debug, Default)]
+pub(super) struct Flaws(BTreeMap<(Span, String), Flaw>);
+
+impl Flaws {
+    pub fn add(&mut self, flaw: Flaw) {
+        self.0.entry((flaw.at, flaw.message.clone())).or_insert(flaw);
+    }
+
+    pub fn keep<T>(&mut self, result: Result<T, Flaw>) -> Option<T> {
+        result.map_err(|flaw| self.add(flaw)).ok()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Reads `node` offline, and keeps what is found wrong with it.
+    pub fn inspect<T>(&mut self, node: &Node, read: impl FnOnce(&Cursor<'_>) -> T) -> T {
+        let reading = Reading::default();
+        let result = read(&reading.start(node));
+        reading.finish().into_iter().filter_map(|fault| fault.flaw).for_each(|flaw| self.add(flaw));
+        result
+    }
+
+    pub fn into_invalid(self, sources: &Sources) -> Invalid {
+        let unlisted = self.0.len().saturating_sub(MAX_PROBLEMS);
+        let problems = self.0.into_values().take(MAX_PROBLEMS).filter_map(|flaw| sources.problem(flaw)).collect();
+        Invalid { problems, unlisted }
+    }
+
+    pub fn or<T>(self, sources: &Sources, value: T) -> Result<T, Invalid> {
+        if self.is_empty() { Ok(value) } else { Err(self.into_invalid(sources)) }
+    }
+}

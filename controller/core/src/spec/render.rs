@@ -1,0 +1,105 @@
+//! Makes one environment's blueprint, and checks what concerns more than one resource.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::code::Contents;
+use super::parameter::Plain;
+use super::problem::Flaws;
+use super::resource::{self, Head};
+use super::scope::Scope;
+use super::{function, rollout, stack};
+use crate::graph::{Cycle, Graph};
+use crate::model::{Admission, Blueprint, Body};
+use crate::templated::cursor::Flaw;
+use crate::templated::tree::Node;
+use crate::{Attribute, Kind, Reference, Region, ResourceKey};
+
+/// What lasts from one environment to the next.
+#[derive(Debug, Default)]
+pub(super) struct Renderer {
+    pub flaws: Flaws,
+    contents: Contents,
+}
+
+/// Each resource's fields, merged and expanded.
+type Fields<'a> = BTreeMap<&'a ResourceKey, Node>;
+
+impl Renderer {
+    /// Resources that are at fault may be left out.
+    pub fn render(&mut self, scope: &Scope<'_>, region: &Region, admission: Admission) -> Blueprint {
+        let present = scope.document.resources.iter().filter(|(_, declared)| declared.is_in(scope.environment));
+        let fields: Fields<'_> = present.map(|(key, declared)| (key, resource::merge(key, declared, scope))).collect();
+        let rollout = rollout::expand(scope);
+        if let Some(flaw) = scope.exhausted() {
+            self.flaws.add(flaw.clone());
+            return Blueprint::default();
+        }
+
+        let head = |(key, node)| (key, node, self.flaws.inspect(node, |at| Head::read(key, region, scope, at)));
+        let heads: Vec<(&ResourceKey, &Node, Head)> = fields.iter().map(|(key, node)| (*key, node)).map(head).collect();
+        self.check_names(&heads);
+        let parameters = heads.iter().filter(|(key, ..)| key.kind == Kind::Parameter);
+        let plain = Plain::among(parameters.map(|(_, node, head)| (&head.place, *node)));
+
+        let mut resources = BTreeMap::new();
+        for (key, node, head) in heads {
+            let body = self.flaws.inspect(node, |at| match key.kind {
+                Kind::Function => function::function(self.contents.source(scope, &at.field("code")), at).map(Body::Function),
+                Kind::Layer => function::layer(self.contents.source(scope, &at.field("code")), at).map(Body::Layer),
+                Kind::Stack => stack::stack(scope, at).map(Body::Stack),
+                Kind::Parameter => plain.parameter(at).map(Body::Parameter),
+            });
+            resources.extend(body.map(|body| (key.clone(), Arc::new(head.with(body)))));
+        }
+        let blueprint = Blueprint { resources, rollout: rollout::policy(&rollout, scope, &mut self.flaws), admission };
+
+        for node in fields.values().chain([&rollout]) {
+            node.walk(&mut |value| self.check_references(value, &fields));
+        }
+        if let Err(cycle) = Graph::of(&blueprint) {
+            self.flaws.add(explain(&cycle, &fields));
+        }
+        blueprint
+    }
+
+    fn check_names(&mut self, heads: &[(&ResourceKey, &Node, Head)]) {
+        let mut taken = BTreeMap::new();
+        for (key, node, head) in heads.iter().filter(|(_, node, _)| node.get("name").is_none_or(|name| name.text().is_some())) {
+            let Some((first, first_node)) = taken.insert((key.kind, &head.place), (key, node)) else { continue };
+            let name = node.get("name").or(first_node.get("name")).unwrap_or(node);
+            let flaw = Flaw::new(name.at, format!("two {}s have the same name: ", key.kind));
+            let flaw = flaw.detail(format!("`{}` and `{}` are both {}", first.key, key.key, head.place.name));
+            self.flaws.add(flaw.hint("give each its own `name`; ${key} stands for the resource's key"));
+        }
+    }
+
+    fn check_references(&mut self, value: &Node, fields: &Fields<'_>) {
+        for reference in value.references() {
+            if let Reference::Function { key, attribute: Attribute::Url } = reference
+                && fields.get(&ResourceKey::new(Kind::Function, key.clone())).is_some_and(|node| node.get("url").is_none())
+            {
+                let flaw = Flaw::new(value.at, format!("function `{key}` has no URL"));
+                self.flaws.add(flaw.hint("give it one with `url: { auth: AWS_IAM }`"));
+            }
+        }
+    }
+}
+
+/// Points at a reference or a `dependsOn` that is part of the cycle, where there is one.
+fn explain(cycle: &Cycle, fields: &Fields<'_>) -> Flaw {
+    let members: Vec<ResourceKey> = cycle.0.iter().map(|node| node.resource()).collect();
+    let link = |(consumer, producer): (&ResourceKey, &ResourceKey)| {
+        let node = fields.get(consumer)?;
+        let mut found = None;
+        node.walk(&mut |value| {
+            let links = value.references().any(|reference| super::scope::named_by(reference).as_ref() == Some(producer));
+            found = found.or(links.then_some(value.at));
+        });
+        found.or(node.get("dependsOn").map(|dependencies| dependencies.at))
+    };
+    let at = members.iter().zip(members.iter().cycle().skip(1)).find_map(link);
+    let at = at.or_else(|| Some(fields.get(members.first()?)?.at)).unwrap_or_default();
+    Flaw::new(at, format!("resources need each other in a cycle: {cycle}"))
+        .hint("each needs the next; ${function:key.name} orders nothing, and can often take a reference's place")
+}
