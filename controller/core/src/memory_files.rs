@@ -69,6 +69,7 @@ impl Files for MemoryFiles {
     }
 
     fn copy(&self, path: &str, to: &mut dyn Write) -> Result<(), FileError> {
-        to.write_all(self.content(path)?).map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })
+        to.write_all(self.content(path)?)
+            .map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })
     }
 }

@@ -14,7 +14,9 @@ impl Filter {
     pub fn select(&self, files: &dyn Files, directory: &str) -> Result<Vec<(String, Entry)>, FileError> {
         let compile = |patterns: &[String]| {
             let globs: Result<Vec<Glob>, _> = patterns.iter().map(|pattern| Self::glob(pattern)).collect();
- globs.and_then(GlobSet::new).map_err(|error| FileError { path: directory.to_owned(), reason: error.to_string() })
+            globs
+                .and_then(GlobSet::new)
+                .map_err(|error| FileError { path: directory.to_owned(), reason: error.to_string() })
         };
         let (include, exclude) = (compile(&self.include)?, compile(&self.exclude)?);
         let mut selected = Vec::new();

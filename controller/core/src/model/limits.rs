@@ -177,10 +177,12 @@ impl Limited for Permission {
         let principal = self.principal.as_str();
         let is_service = is_word(principal, ".-", 256) && principal.contains('.');
         let fine = principal == "*" || is_service || is_account(principal) || Arn::is_of(principal, &["iam", "sts"]);
-        at.field("principal").require(fine, "must be a service such as sns.amazonaws.com, an account id, an IAM ARN or *");
+        at.field("principal")
+            .require(fine, "must be a service such as sns.amazonaws.com, an account id, an IAM ARN or *");
         let fine = self.action == "*" || self.action.strip_prefix("lambda:").is_some_and(|name| is_word(name, "*", 64));
         at.field("action").require(fine, "must be an action such as lambda:InvokeFunction");
-        at.field("sourceArn").require(self.source_arn.as_ref().is_none_or(|arn| Arn::parse(arn).is_some()), "must be an ARN");
+        at.field("sourceArn")
+            .require(self.source_arn.as_ref().is_none_or(|arn| Arn::parse(arn).is_some()), "must be an ARN");
         at.field("sourceAccount").require(self.source_account.as_deref().is_none_or(is_account), "must be 12 digits");
         let fine = self.organization.as_ref().is_none_or(|id| id.starts_with("o-"));
         at.field("organization").require(fine, "must be an organisation's id, which starts with o-");
@@ -242,7 +244,8 @@ impl Limited for Url {
         let cors = at.field("cors");
         cors.field("maxAge").within(self.cors.max_age, 0..=86_400);
         let fine = self.cors.methods.iter().all(|method| is_word(method, "*", 6));
-        cors.field("methods").require(fine, "must be a list of HTTP methods or *, without OPTIONS, which Lambda answers");
+        cors.field("methods")
+            .require(fine, "must be a list of HTTP methods or *, without OPTIONS, which Lambda answers");
         cors.field("methods").at_most(self.cors.methods.len(), 6, "methods");
     }
 }
@@ -293,7 +296,8 @@ impl Limited for Tags {
     fn check(&self, at: &Cursor<'_>) {
         static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^[\p{L}\p{M}\p{Z}\p{N}_.:/=+\-@]*$").ok());
         const ALLOWED: &str = "letters, digits, spaces and _ . : / = + - @";
-        let is_tag = |text: &str| is_word(text, " _.:/=+-@", usize::MAX) || TAG.as_ref().is_some_and(|tag| tag.is_match(text));
+        let is_tag =
+            |text: &str| is_word(text, " _.:/=+-@", usize::MAX) || TAG.as_ref().is_some_and(|tag| tag.is_match(text));
         for (key, value) in self {
             let at = at.field(key);
             let prefix = key.split_once(':').map(|(prefix, _)| prefix.to_ascii_lowercase());

@@ -40,7 +40,8 @@ pub fn is_alias(text: &str) -> bool {
 /// A name that can be read, which those of AWS's own parameters are too.
 pub fn is_parameter_path(text: &str) -> bool {
     let levels = text.strip_prefix('/');
-    is_word(text, "_.-/", 1011) && levels.map_or(!text.contains('/'), |path| path.split('/').all(|level| !level.is_empty()))
+    is_word(text, "_.-/", 1011)
+        && levels.map_or(!text.contains('/'), |path| path.split('/').all(|level| !level.is_empty()))
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde::de::DeserializeOwned;
-
 use super::{Context, Decided, all, fail};
 use crate::graph::Node;
 use crate::report::{Problem, Reason};
 use crate::state::Stamp;
-use crate::{Attribute, Digest, Key, Kind, Place, Reference, ResourceKey, Secret, Templated, Values, Version};
+use crate::{Attribute, Digest, Key, Kind, Limited, Place, Reference, ResourceKey, Secret, Templated, Values, Version};
 
 impl Context<'_> {
-    pub fn resolve<T: DeserializeOwned>(&self, templated: &Templated<T>) -> Decided<T> {
+    pub fn resolve<T: Limited>(&self, templated: &Templated<T>) -> Decided<T> {
         let values = self.values(templated.references())?;
         templated.resolve(&values).map_err(|unfit| Problem::new(Reason::Reference, unfit).into())
     }

@@ -52,7 +52,10 @@ impl Contents {
             (Some(path), None) => self.at_path(&path, filter, scope, &at.field("path")),
             (None, Some(uri)) => {
                 let fine = uri.contains(".dkr.ecr") && uri.contains('/') && !uri.contains("://") && !uri.contains(' ');
-                at.field("image").require(fine, "must be an image in ECR, such as 123456789012.dkr.ecr.eu-west-1.amazonaws.com/api:v1");
+                at.field("image").require(
+                    fine,
+                    "must be an image in ECR, such as 123456789012.dkr.ecr.eu-west-1.amazonaws.com/api:v1",
+                );
                 Some(Source::Image { uri })
             }
             _ => {
@@ -85,8 +88,12 @@ impl Contents {
                 self.0.insert(key, content.clone());
                 Ok(Source::Directory { path, filter, content })
             }
-            EntryKind::Submodule => Err(lookup.flaw("is a submodule").hint("have CI build it, and give its place in S3")),
-            _ if !is_zip() => Err(lookup.flaw("is neither a directory nor a zip").hint("for a single file, give its directory and `include`")),
+            EntryKind::Submodule => {
+                Err(lookup.flaw("is a submodule").hint("have CI build it, and give its place in S3"))
+            }
+            _ if !is_zip() => Err(lookup
+                .flaw("is neither a directory nor a zip")
+                .hint("for a single file, give its directory and `include`")),
             _ => Ok(Source::Zip { path, content: entry.id }),
         }
     }
@@ -105,7 +112,9 @@ fn check_glob(glob: &str, at: &Cursor<'_>) {
 fn filtered(path: &str, filter: &Filter, lookup: &Lookup<'_>) -> Result<ObjectId, Flaw> {
     let selected = filter.select(lookup.files, path).map_err(|error| lookup.unreadable(error))?;
     if selected.is_empty() {
-        return Err(lookup.flaw("has no file that passes `include` and `exclude`").hint("globs are relative to the directory"));
+        return Err(lookup
+            .flaw("has no file that passes `include` and `exclude`")
+            .hint("globs are relative to the directory"));
     }
     let listing: Vec<_> = selected.iter().map(|(name, entry)| (name, entry.kind as u8, &entry.id)).collect();
     Ok(Digest::of(&listing).to_string().into())

@@ -166,7 +166,8 @@ impl Reader<'_> {
     fn file(&mut self, found: &Found, at: Span, sections: &[&str]) -> Option<Node> {
         let text = Lookup { files: self.files, directory: "", typed: &found.path, at }.read(found).and_then(|text| {
             self.bytes += text.len();
-            let too_large = || Flaw::new(at, format!("the files are larger than {} MiB together", MAX_TOTAL_BYTES >> 20));
+            let too_large =
+                || Flaw::new(at, format!("the files are larger than {} MiB together", MAX_TOTAL_BYTES >> 20));
             if self.bytes > MAX_TOTAL_BYTES { Err(too_large()) } else { Ok(text) }
         });
         let text = self.needed(text)?;
@@ -221,7 +222,8 @@ impl Reader<'_> {
         let entries = section.pairs().iter().map(|pair| {
             if !names::is_key(&pair.key) {
                 self.whole = false;
-                self.flaws.add(Flaw::new(pair.key_at, format!("`{}` is not a valid key", excerpt(&pair.key))).hint(KEY_HINT));
+                self.flaws
+                    .add(Flaw::new(pair.key_at, format!("`{}` is not a valid key", excerpt(&pair.key))).hint(KEY_HINT));
             }
             pair.with(self.section(&section, &pair.key))
         });
@@ -254,7 +256,10 @@ impl Reader<'_> {
                 let inherited = if kind == Kind::Function { &defaults[..] } else { &[] };
                 match document.resources.entry(ResourceKey::new(kind, &**key)) {
                     Entry::Vacant(slot) => {
-                        slot.insert(Declared { at: *key_at, levels: inherited.iter().chain([node]).cloned().collect() });
+                        slot.insert(Declared {
+                            at: *key_at,
+                            levels: inherited.iter().chain([node]).cloned().collect(),
+                        });
                     }
                     Entry::Occupied(first) => self.flaws.add(
                         Flaw::new(*key_at, format!("{kind} `{key}` is defined twice"))
@@ -269,7 +274,7 @@ impl Reader<'_> {
     /// Checks the keys of a resource or of `defaults`, whether or not any environment uses them.
     fn check_level(&mut self, document: &Document, level: &Node, kind: Kind) {
         let keys = resource::keys(kind);
-        self.flaws.inspect(level, |at| at.only_keys(keys));
+        self.flaws.inspect(level, |at| at.only_keys("key", keys));
         for name in level.get("only").filter(|only| !only.is_null()).map_or(&[][..], Node::items) {
             let flaw = match name.text() {
                 Some(text) => document.unknown_environment(text, name.at),
@@ -285,7 +290,7 @@ impl Reader<'_> {
         for pair in overrides.pairs() {
             document.unknown_environment(&pair.key, pair.key_at).into_iter().for_each(|flaw| self.flaws.add(flaw));
             let fields = self.section(&overrides, &pair.key);
-            self.flaws.inspect(&fields, |at| at.only_keys(&overridable));
+            self.flaws.inspect(&fields, |at| at.only_keys("key", &overridable));
         }
     }
 }

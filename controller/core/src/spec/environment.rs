@@ -55,9 +55,8 @@ pub(super) fn read_all(document: &Document, files: &dyn Files, flaws: &mut Flaws
     let mut pending: Vec<Environment> = entries.iter().map(|entry| read(document, files, entry, flaws)).collect();
     let mut ordered = Vec::new();
     while !pending.is_empty() {
-        let upstream = |index: usize| {
-            pending.iter().position(|other| pending[index].admission.after.contains(&other.home.name))
-        };
+        let upstream =
+            |index: usize| pending.iter().position(|other| pending[index].admission.after.contains(&other.home.name));
         let next = (0..pending.len()).find(|&index| upstream(index).is_none()).unwrap_or_else(|| {
             // Every one waits for another, so a walk upstream runs into its own trail.
             let (mut trail, mut index) = (Vec::new(), 0);
@@ -112,7 +111,9 @@ impl EnvironmentEntry {
             },
             keep: self.keep.map_or(Environment::DEFAULT_KEEP, |keep| keep as usize),
             drift: self.drift.unwrap_or_default(),
-            ignore: rules.filter_map(|(index, rule)| super::ignore::rule(rule, scope.document, &ignore.item(index))).collect(),
+            ignore: rules
+                .filter_map(|(index, rule)| super::ignore::rule(rule, scope.document, &ignore.item(index)))
+                .collect(),
             admission: Admission {
                 after: self.upstreams(scope.document, &at.field("after")),
                 ..self.gates.admission(scope, &at.field("gates"), !self.after.is_empty())
@@ -131,9 +132,13 @@ impl EnvironmentEntry {
         let role = at.field("role");
         role.require(self.role.as_deref().is_none_or(Arn::is_role), "must be the ARN of a role");
         if let (Some(arn), Some(account)) = (self.role.as_deref().and_then(Arn::parse), &self.account) {
-            role.require(arn.account == account || !names::is_account(account), "must be in the environment's `account`");
+            role.require(
+                arn.account == account || !names::is_account(account),
+                "must be in the environment's `account`",
+            );
         }
-        at.field("bucket").require(self.bucket.as_deref().is_none_or(names::is_bucket), "must be the name of an S3 bucket");
+        at.field("bucket")
+            .require(self.bucket.as_deref().is_none_or(names::is_bucket), "must be the name of an S3 bucket");
         at.field("keep").within(self.keep, 1..=1000);
         let is_revision = |pin: &str| !pin.is_empty() && !pin.contains(char::is_whitespace);
         at.field("pin").require(self.pin.as_deref().is_none_or(is_revision), "must be a commit or a tag");

@@ -36,7 +36,8 @@ impl GatesEntry {
     pub(super) fn admission(&self, scope: &Scope<'_>, at: &Cursor<'_>, has_upstream: bool) -> Admission {
         let soak = self.soak.as_ref().map(|soak| duration(soak, &at.field("soak")));
         if soak.is_some_and(|soak| !soak.is_zero()) && !has_upstream {
-            at.field("soak").refuse("needs `after`", Some("a commit soaks in the environments that this one comes after"));
+            at.field("soak")
+                .refuse("needs `after`", Some("a commit soaks in the environments that this one comes after"));
         }
         let window = self.window.as_ref().map(|window| window.window(scope, &at.field("window")));
         Admission { soak, approval: self.approval, window, ..Admission::default() }
@@ -48,13 +49,23 @@ impl WindowEntry {
         let timezone = timezone(self.timezone.as_deref().unwrap_or("UTC"), &at.field("timezone"));
         let (allow, deny) = (at.field("allow"), at.field("deny"));
         let hours = |(index, text): (usize, &String)| {
-            let refuse = |hint: String| allow.item(index).mismatch("must be days and hours such as `Mon-Fri 09:00-17:00`", Some(hint));
+            let refuse = |hint: String| {
+                allow.item(index).mismatch("must be days and hours such as `Mon-Fri 09:00-17:00`", Some(hint))
+            };
             text.parse::<Hours>().map_err(refuse).ok()
         };
         let window = Window {
             timezone,
-            allow: self.allow.as_ref().map_or(vec![Hours::ALWAYS], |all| all.iter().enumerate().filter_map(hours).collect()),
-            deny: self.deny.iter().enumerate().flat_map(|(index, text)| closures(text, scope, &deny.item(index))).collect(),
+            allow: self
+                .allow
+                .as_ref()
+                .map_or(vec![Hours::ALWAYS], |all| all.iter().enumerate().filter_map(hours).collect()),
+            deny: self
+                .deny
+                .iter()
+                .enumerate()
+                .flat_map(|(index, text)| closures(text, scope, &deny.item(index)))
+                .collect(),
         };
         if at.is_known() && !window.keeps_opening() {
             at.refuse("never opens", Some("`deny` covers all that `allow` has; to hold an environment, use `paused`"));
@@ -68,7 +79,8 @@ fn timezone(name: &str, at: &Cursor<'_>) -> String {
     known.as_ref().and_then(|zone| zone.iana_name()).map(str::to_owned).unwrap_or_else(|| {
         let zones: Vec<String> = jiff::tz::db().available().map(|zone| zone.to_string()).collect();
         let flaw = Flaw::unknown(at.span(), "time zone", name, zones.iter().map(String::as_str));
-        let city = zones.iter().find(|zone| zone.rsplit('/').next().is_some_and(|city| city.eq_ignore_ascii_case(name)));
+        let city =
+            zones.iter().find(|zone| zone.rsplit('/').next().is_some_and(|city| city.eq_ignore_ascii_case(name)));
         at.report(match city {
             Some(zone) => flaw.hint(format!("did you mean `{zone}`?")),
             None => flaw,

@@ -31,13 +31,18 @@ fn parse(name: &str, key: &str, field: &str, document: &Document, at: Span) -> R
     match kind {
         Kind::Function => {
             let own = ["code", "tags", "alias"];
-            one_of(outer, &[fields_of::<Settings>(), fields_of::<Concurrency>(), fields_of::<Wiring>(), &own].concat())?;
+            one_of(
+                outer,
+                &[fields_of::<Settings>(), fields_of::<Concurrency>(), fields_of::<Wiring>(), &own].concat(),
+            )?;
         }
         Kind::Parameter => one_of(outer, &["value", "tags"])?,
         Kind::Stack | Kind::Layer => {}
     }
     match (outer, inner) {
-        _ if field.contains('*') => return Err(Flaw::new(at, "`*` can stand only for the key").hint("name each field, or the whole map")),
+        _ if field.contains('*') => {
+            return Err(Flaw::new(at, "`*` can stand only for the key").hint("name each field, or the whole map"));
+        }
         _ if kind == Kind::Stack => {}
         (_, None) | ("environment" | "tags", _) => {}
         ("vpc", Some(inner)) => one_of(inner, fields_of::<Vpc>())?,

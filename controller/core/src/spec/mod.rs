@@ -84,7 +84,9 @@ impl Project {
         let home = &environment.home;
         let mut renderer = Renderer::default();
         let blueprint = match self.environments.iter().find(|own| own.home.name == home.name) {
-            Some(own) => renderer.render(&self.scope(files, home, account, commit), &home.region, own.admission.clone()),
+            Some(own) => {
+                renderer.render(&self.scope(files, home, account, commit), &home.region, own.admission.clone())
+            }
             None => {
                 let message = format!("commit {} has no environment `{}`", commit.short(), home.name);
                 let hint = "an environment can run only commits that define it";
@@ -97,8 +99,7 @@ impl Project {
 
     fn render_all(&self, files: &dyn Files, flaws: Flaws) -> Result<Vec<(EnvName, Blueprint)>, Invalid> {
         let (any_account, any_commit) = ("0".repeat(12).into(), "0".repeat(40).into());
-        let mut renderer = Renderer::default();
-        renderer.flaws = flaws;
+        let mut renderer = Renderer::new(flaws);
         let mut blueprints = Vec::new();
         for Environment { home, admission, .. } in &self.environments {
             let scope = self.scope(files, home, home.account.as_ref().unwrap_or(&any_account), &any_commit);
@@ -112,7 +113,8 @@ impl Project {
 
     fn scope<'a>(&'a self, files: &'a dyn Files, home: &'a Home, account: &AccountId, commit: &CommitId) -> Scope<'a> {
         let mut scope = Scope::new(&self.document, files, home.name.as_str());
-        (scope.region, scope.account, scope.commit) = (Some(home.region.clone()), Some(account.clone()), Some(commit.clone()));
+        (scope.region, scope.account, scope.commit) =
+            (Some(home.region.clone()), Some(account.clone()), Some(commit.clone()));
         scope
     }
 }

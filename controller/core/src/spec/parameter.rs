@@ -46,6 +46,9 @@ impl Plain {
         if fields.get("type").is_none() && !self.admits(&fields) {
             fields = fields.with(Pair::new("type", Node::new(Value::Text("SecureString".into()), fields.at)));
         }
+        if fields.get("type").and_then(Node::text).is_some_and(|kind| kind.eq_ignore_ascii_case("StringList")) {
+            fields = fields.update("value", Node::joined);
+        }
         Some(Parameter { settings: part(&at.instead(&fields)).0 })
     }
 }

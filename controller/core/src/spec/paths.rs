@@ -50,7 +50,10 @@ impl Lookup<'_> {
         match nearest(name, &siblings.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>()) {
             _ if path.contains('\\') => "write paths with `/`".to_owned(),
             Some(sibling) => format!("did you mean `{sibling}`?"),
-            None => format!("paths are relative to their file, and git has no {}; is it ignored or not added?", excerpt(path)),
+            None => format!(
+                "paths are relative to their file, and git has no {}; is it ignored or not added?",
+                excerpt(path)
+            ),
         }
     }
 
@@ -137,7 +140,9 @@ impl Lookup<'_> {
         paths.sort();
         let found = paths.iter().filter_map(|path| self.follow(path).transpose()).collect::<Result<Vec<_>, _>>()?;
         if found.is_empty() {
-            return Err(self.flaw("matches no file").hint("patterns are relative to this file, and see only what git does"));
+            return Err(self
+                .flaw("matches no file")
+                .hint("patterns are relative to this file, and see only what git does"));
         }
         Ok(found)
     }
@@ -148,7 +153,8 @@ impl Lookup<'_> {
     }
 
     fn children(&self, parents: &[String], step: &str) -> Result<Vec<String>, Flaw> {
-        let glob = GlobBuilder::new(step).build().map_err(|error| self.flaw(&format!("is not a glob: {}", error.kind())))?;
+        let glob =
+            GlobBuilder::new(step).build().map_err(|error| self.flaw(&format!("is not a glob: {}", error.kind())))?;
         let matcher = glob.compile_matcher();
         let mut children = Vec::new();
         for parent in parents {
@@ -162,7 +168,8 @@ impl Lookup<'_> {
         let mut all = std::collections::BTreeSet::new();
         while let Some(path) = pending.pop() {
             if all.insert(path.clone()) {
-                let directories = self.listing(&path)?.into_iter().filter(|(_, entry)| entry.kind == EntryKind::Directory);
+                let directories =
+                    self.listing(&path)?.into_iter().filter(|(_, entry)| entry.kind == EntryKind::Directory);
                 pending.extend(directories.map(|(name, _)| join(&path, &name)));
             }
         }

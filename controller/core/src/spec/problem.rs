@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
@@ -36,7 +37,7 @@ pub struct Problem {
     #[serde(skip)]
     text: Arc<NamedSource<String>>,
     #[serde(skip)]
-    bytes: std::ops::Range<usize>,
+    bytes: Range<usize>,
 }
 
 impl Invalid {
@@ -127,32 +128,48 @@ impl Sources {
 
     /// `file:line`
     pub fn place(&self, at: Span) -> String {
-        format!("{}:{}", self.path(at), self.position(at).0)
-    }
-
-    fn position(&self, at: Span) -> (usize, usize) {
-        let before = self.text(at).get(..at.start as usize).unwrap_or_default();
-        (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+        format!("{}:{}", self.path(at), position(self.text(at), at.start as usize).0)
     }
 
     fn problem(&self, flaw: Flaw) -> Option<Problem> {
-        let text = self.0.get(flaw.at.file as usize)?.clone();
-        let (line, column) = self.position(flaw.at);
-        let start = flaw.at.start as usize;
-        let marked = text.inner().get(start..flaw.at.end as usize).and_then(|marked| marked.lines().next());
-        let bytes = start..start + marked.map_or(0, str::len);
-        let (file, message) = (text.name().to_owned(), flaw.message + &flaw.detail);
-        Some(Problem { file, line, column, message, hint: flaw.hint, text, bytes })
+        let (text, bytes) = (self.0.get(flaw.at.file as usize)?, flaw.at.start as usize..flaw.at.end as usize);
+        Some(Problem::new(text.clone(), bytes, flaw.message + &flaw.detail, flaw.hint))
     }
+}
+
+impl Problem {
+    fn new(text: Arc<NamedSource<String>>, bytes: Range<usize>, message: String, hint: Option<String>) -> Self {
+        let (line, column) = position(text.inner(), bytes.start);
+        let first_line = text.inner().get(bytes.clone()).and_then(|marked| marked.lines().next());
+        let bytes = bytes.start..bytes.start + first_line.map_or(0, str::len);
+        Self { file: text.name().to_owned(), line, column, message, hint, text, bytes }
+    }
+}
+
+fn position(text: &str, offset: usize) -> (usize, usize) {
+    let before = text.get(..offset).unwrap_or_default();
+    (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
 }
 
 /// Keeps each mistake once, however many environments and resources run into it.
 #[derive(Debug, Default)]
-pub(super) struct Flaws(BTreeMap<(Span, String), Flaw>);
+pub(super) struct Flaws {
+    own: BTreeMap<(Span, String), Flaw>,
+    /// In templates.
+    elsewhere: Vec<Problem>,
+}
 
 impl Flaws {
     pub fn add(&mut self, flaw: Flaw) {
-        self.0.entry((flaw.at, flaw.message.clone())).or_insert(flaw);
+        self.own.entry((flaw.at, flaw.message.clone())).or_insert(flaw);
+    }
+
+    pub fn add_elsewhere(&mut self, file: &str, text: &str, bytes: Range<usize>, message: &str, hint: Option<String>) {
+        let same = |known: &Problem| known.file == file && known.bytes.start == bytes.start && known.message == message;
+        if self.elsewhere.len() < MAX_PROBLEMS && !self.elsewhere.iter().any(same) {
+            let text = Arc::new(NamedSource::new(file, text.to_owned()));
+            self.elsewhere.push(Problem::new(text, bytes, message.to_owned(), hint));
+        }
     }
 
     pub fn keep<T>(&mut self, result: Result<T, Flaw>) -> Option<T> {
@@ -160,7 +177,7 @@ impl Flaws {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.own.is_empty() && self.elsewhere.is_empty()
     }
 
     /// Reads `node` offline, and keeps what is found wrong with it.
@@ -172,9 +189,9 @@ impl Flaws {
     }
 
     pub fn into_invalid(self, sources: &Sources) -> Invalid {
-        let unlisted = self.0.len().saturating_sub(MAX_PROBLEMS);
-        let problems = self.0.into_values().take(MAX_PROBLEMS).filter_map(|flaw| sources.problem(flaw)).collect();
-        Invalid { problems, unlisted }
+        let unlisted = (self.own.len() + self.elsewhere.len()).saturating_sub(MAX_PROBLEMS);
+        let problems = self.own.into_values().filter_map(|flaw| sources.problem(flaw)).chain(self.elsewhere);
+        Invalid { problems: problems.take(MAX_PROBLEMS).collect(), unlisted }
     }
 
     pub fn or<T>(self, sources: &Sources, value: T) -> Result<T, Invalid> {

@@ -7,25 +7,31 @@ use super::code::Contents;
 use super::parameter::Plain;
 use super::problem::Flaws;
 use super::resource::{self, Head};
-use super::scope::Scope;
-use super::{function, rollout, stack};
+use super::scope::{Scope, named_by};
+use super::stack::{Templates, stacks};
+use super::{function, rollout};
 use crate::graph::{Cycle, Graph};
 use crate::model::{Admission, Blueprint, Body};
 use crate::templated::cursor::Flaw;
-use crate::templated::tree::Node;
-use crate::{Attribute, Kind, Reference, Region, ResourceKey};
+use crate::templated::tree::{Node, Span};
+use crate::{Attribute, Kind, Place, Reference, Region, ResourceKey};
 
 /// What lasts from one environment to the next.
 #[derive(Debug, Default)]
 pub(super) struct Renderer {
     pub flaws: Flaws,
     contents: Contents,
+    templates: Templates,
 }
 
 /// Each resource's fields, merged and expanded.
 type Fields<'a> = BTreeMap<&'a ResourceKey, Node>;
 
 impl Renderer {
+    pub fn new(flaws: Flaws) -> Self {
+        Self { flaws, ..Self::default() }
+    }
+
     /// Resources that are at fault may be left out.
     pub fn render(&mut self, scope: &Scope<'_>, region: &Region, admission: Admission) -> Blueprint {
         let present = scope.document.resources.iter().filter(|(_, declared)| declared.is_in(scope.environment));
@@ -45,18 +51,26 @@ impl Renderer {
         let mut resources = BTreeMap::new();
         for (key, node, head) in heads {
             let body = self.flaws.inspect(node, |at| match key.kind {
-                Kind::Function => function::function(self.contents.source(scope, &at.field("code")), at).map(Body::Function),
+                Kind::Function => {
+                    function::function(self.contents.source(scope, &at.field("code")), at).map(Body::Function)
+                }
                 Kind::Layer => function::layer(self.contents.source(scope, &at.field("code")), at).map(Body::Layer),
-                Kind::Stack => stack::stack(scope, at).map(Body::Stack),
+                Kind::Stack => self.templates.stack(&head.place, scope, at).map(Body::Stack),
                 Kind::Parameter => plain.parameter(at).map(Body::Parameter),
             });
             resources.extend(body.map(|body| (key.clone(), Arc::new(head.with(body)))));
         }
         let blueprint = Blueprint { resources, rollout: rollout::policy(&rollout, scope, &mut self.flaws), admission };
 
+        self.templates.report(&mut self.flaws);
         for node in fields.values().chain([&rollout]) {
-            node.walk(&mut |value| self.check_references(value, &fields));
+            node.walk(&mut |value| {
+                for reference in value.references() {
+                    self.flaws.keep(check_reference(reference, value.at, &self.templates, &blueprint, &fields));
+                }
+            });
         }
+        self.check_links(&blueprint, &fields);
         if let Err(cycle) = Graph::of(&blueprint) {
             self.flaws.add(explain(&cycle, &fields));
         }
@@ -65,7 +79,9 @@ impl Renderer {
 
     fn check_names(&mut self, heads: &[(&ResourceKey, &Node, Head)]) {
         let mut taken = BTreeMap::new();
-        for (key, node, head) in heads.iter().filter(|(_, node, _)| node.get("name").is_none_or(|name| name.text().is_some())) {
+        for (key, node, head) in
+            heads.iter().filter(|(_, node, _)| node.get("name").is_none_or(|name| name.text().is_some()))
+        {
             let Some((first, first_node)) = taken.insert((key.kind, &head.place), (key, node)) else { continue };
             let name = node.get("name").or(first_node.get("name")).unwrap_or(node);
             let flaw = Flaw::new(name.at, format!("two {}s have the same name: ", key.kind));
@@ -74,16 +90,53 @@ impl Renderer {
         }
     }
 
-    fn check_references(&mut self, value: &Node, fields: &Fields<'_>) {
-        for reference in value.references() {
-            if let Reference::Function { key, attribute: Attribute::Url } = reference
-                && fields.get(&ResourceKey::new(Kind::Function, key.clone())).is_some_and(|node| node.get("url").is_none())
-            {
-                let flaw = Flaw::new(value.at, format!("function `{key}` has no URL"));
-                self.flaws.add(flaw.hint("give it one with `url: { auth: AWS_IAM }`"));
+    /// What templates say to each other.
+    fn check_links(&mut self, blueprint: &Blueprint, fields: &Fields<'_>) {
+        let mut exporters = BTreeMap::new();
+        for (key, place, stack) in stacks(blueprint) {
+            let at = fields.get(key).and_then(|node| node.get("template")).map(|path| path.at).unwrap_or_default();
+            for (producer, output) in &stack.links.reads_outputs {
+                self.flaws.keep(check_output_at(producer, output, at, &self.templates, blueprint));
+            }
+            for export in &stack.links.exports {
+                if let Some(first) = exporters.insert((&place.region, export), &key.key) {
+                    let flaw = Flaw::new(at, format!("stacks `{first}` and `{}` both export ", key.key));
+                    self.flaws.add(flaw.detail(format!("`{export}`")).hint("an export's name is unique in its region"));
+                }
             }
         }
     }
+}
+
+fn check_reference(
+    reference: &Reference,
+    at: Span,
+    templates: &Templates,
+    blueprint: &Blueprint,
+    fields: &Fields<'_>,
+) -> Result<(), Flaw> {
+    match (reference, named_by(reference)) {
+        (Reference::Stack { output, .. }, Some(stack)) => templates.check_output(&stack, output, blueprint, at),
+        (Reference::ForeignStack { stack, output }, _) => check_output_at(stack, output, at, templates, blueprint),
+        (Reference::Function { key, attribute: Attribute::Url }, Some(function))
+            if fields.get(&function).is_some_and(|node| node.get("url").is_none()) =>
+        {
+            Err(Flaw::new(at, format!("function `{key}` has no URL")).hint("give it one with `url: { auth: AWS_IAM }`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A stack that is named by its place may still be one of this project's.
+fn check_output_at(
+    stack: &Place,
+    output: &str,
+    at: Span,
+    templates: &Templates,
+    blueprint: &Blueprint,
+) -> Result<(), Flaw> {
+    let own = stacks(blueprint).find(|(_, place, _)| *place == stack);
+    own.map_or(Ok(()), |(key, ..)| templates.check_output(key, output, blueprint, at))
 }
 
 /// Points at a reference or a `dependsOn` that is part of the cycle, where there is one.
@@ -93,7 +146,7 @@ fn explain(cycle: &Cycle, fields: &Fields<'_>) -> Flaw {
         let node = fields.get(consumer)?;
         let mut found = None;
         node.walk(&mut |value| {
-            let links = value.references().any(|reference| super::scope::named_by(reference).as_ref() == Some(producer));
+            let links = value.references().any(|reference| named_by(reference).as_ref() == Some(producer));
             found = found.or(links.then_some(value.at));
         });
         found.or(node.get("dependsOn").map(|dependencies| dependencies.at))

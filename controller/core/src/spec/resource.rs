@@ -20,9 +20,6 @@ use crate::{Cursor, Kind, Limited, Place, Region, ResourceKey, Templated};
 /// The keys that choose environments, and so cannot differ between them.
 pub(super) const SELECTORS: [&str; 2] = ["only", "overrides"];
 
-/// Maps whose values are text as typed, even `null` or nothing at all.
-const TEXT_MAPS: [&str; 3] = ["environment", "tags", "parameters"];
-
 /// What every kind of resource has, apart from `tags` and the selectors.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -72,11 +69,13 @@ pub(super) fn merge(resource: &ResourceKey, declared: &Declared, scope: &Scope<'
         let node = scope.expand(&pair.node, Some(resource.key.as_str()));
         Some(pair.with(match &*pair.key {
             "triggers" => node.map_children(|trigger| trigger.update("filters", typed_patterns)),
-            key if TEXT_MAPS.contains(&key) => node.as_typed(),
+            "parameters" => node.as_typed().map_children(Node::joined),
+            "environment" | "tags" => node.as_typed(),
             _ => node,
         }))
     };
-    let levels = declared.levels(scope.environment).map(|level| Node::map(declared.at, level.pairs().iter().filter_map(field)));
+    let levels =
+        declared.levels(scope.environment).map(|level| Node::map(declared.at, level.pairs().iter().filter_map(field)));
     let merged = levels.reduce(|inherited, own| own.over(&inherited)).unwrap_or_default().without_nulls();
     if !function::is_image(&merged) {
         return merged;
@@ -114,7 +113,8 @@ impl Head {
         let common = part::<Common>(at).1.unwrap_or_default();
         let name = common.name.unwrap_or_else(|| scope.default_name(resource.key.as_str()));
         check_name(resource.kind, &name, &at.field("name"));
-        at.field("region").require(common.region.as_deref().is_none_or(names::is_region), "must be a region such as us-east-1");
+        at.field("region")
+            .require(common.region.as_deref().is_none_or(names::is_region), "must be a region such as us-east-1");
         let tags = at.field("tags");
         if tags.is_set() {
             tags.checked::<Tags>();
@@ -156,7 +156,8 @@ fn check_name(kind: Kind, name: &str, at: &Cursor<'_>) {
     if at.is_set() {
         at.require(fine, format_args!("must be {rule}"));
     } else if !fine {
-        let flaw = Flaw::new(at.span(), format!("AWS would refuse this {kind}'s default name, ")).detail(format!("`{name}`"));
+        let flaw =
+            Flaw::new(at.span(), format!("AWS would refuse this {kind}'s default name, ")).detail(format!("`{name}`"));
         at.report(flaw.hint(format!("set `name` to {rule}")));
     }
 }

@@ -57,7 +57,9 @@ pub(super) fn expand(scope: &Scope<'_>) -> Node {
     let Some(rollout) = written.map(|rollout| scope.expand(rollout, None)).filter(|rollout| !rollout.is_null()) else {
         return Node::default();
     };
-    let typed = |check: &Node| check.update("payload", |payload| if payload.is_null() { payload.clone() } else { payload.with_json_types() });
+    let typed = |check: &Node| {
+        check.update("payload", |payload| if payload.is_null() { payload.clone() } else { payload.with_json_types() })
+    };
     rollout.update("checks", |checks| checks.map_children(typed)).without_nulls()
 }
 
@@ -73,7 +75,12 @@ pub(super) fn policy(rollout: &Node, scope: &Scope<'_>, flaws: &mut Flaws) -> Ro
         };
         RolloutPolicy {
             canary: canary(&entry.canary, &at.field("canary")),
-            checks: entry.checks.iter().enumerate().filter_map(|(index, check)| check.check(scope, &checks.item(index))).collect(),
+            checks: entry
+                .checks
+                .iter()
+                .enumerate()
+                .filter_map(|(index, check)| check.check(scope, &checks.item(index)))
+                .collect(),
             alarms: entry.alarms.iter().enumerate().map(alarm).collect(),
             bake: entry.bake.map(|bake| duration(&bake, &at.field("bake"))).unwrap_or_default(),
         }
@@ -113,7 +120,11 @@ impl CheckEntry {
                 if let Err(flaw) = scope.find(&ResourceKey::new(Kind::Function, key.as_str()), invoke.span()) {
                     invoke.report(flaw);
                 }
-                Some(Check::Invoke { function: key.as_str().into(), payload: self.payload(&at.field("payload")), timeout })
+                Some(Check::Invoke {
+                    function: key.as_str().into(),
+                    payload: self.payload(&at.field("payload")),
+                    timeout,
+                })
             }
             (None, Some(url)) => {
                 let http = at.field("http");

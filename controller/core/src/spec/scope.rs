@@ -108,7 +108,10 @@ impl<'a> Scope<'a> {
             Some(text) if text.contains("${") => self.text(text, node.at, &frame),
             _ => Ok(node.map_children(|child| self.node(child, &frame))),
         });
-        expanded.unwrap_or_else(|flaw| Node { at: node.at, ..flaw.map_or(Node::unplaced(Value::Broken(None)), Node::broken) })
+        expanded.unwrap_or_else(|flaw| Node {
+            at: node.at,
+            ..flaw.map_or(Node::unplaced(Value::Broken(None)), Node::broken)
+        })
     }
 
     fn text(&self, text: &str, at: Span, frame: &Frame<'_>) -> Expanded<Node> {
@@ -123,7 +126,9 @@ impl<'a> Scope<'a> {
                     continue;
                 }
                 Token::Reference(call) => call,
-                Token::Unclosed => return Err(Some(Flaw::new(at, "`${` is not closed").hint("write `$${` for the text `${`"))),
+                Token::Unclosed => {
+                    return Err(Some(Flaw::new(at, "`${` is not closed").hint("write `$${` for the text `${`")));
+                }
             };
             let spent = self.spent.get();
             let value = self.reference(call, at, frame)?;
@@ -168,9 +173,15 @@ impl<'a> Scope<'a> {
         match (call.source, call.region, call.argument) {
             ("project", None, None) => known(Some(self.document.project.as_str()), ""),
             ("env", None, None) => known(Some(self.environment), ""),
-            ("region", None, None) => known(self.region.as_ref().map(Region::as_str), "it is the environment's `region`"),
-            ("account", None, None) => known(self.account.as_ref().map(AccountId::as_str), "set the environment's `account`"),
-            ("commit", None, None) => known(self.commit.as_ref().map(CommitId::as_str), "use it in a resource or in `rollout`"),
+            ("region", None, None) => {
+                known(self.region.as_ref().map(Region::as_str), "it is the environment's `region`")
+            }
+            ("account", None, None) => {
+                known(self.account.as_ref().map(AccountId::as_str), "set the environment's `account`")
+            }
+            ("commit", None, None) => {
+                known(self.commit.as_ref().map(CommitId::as_str), "use it in a resource or in `rollout`")
+            }
             ("key", None, None) => known(frame.key, "use it in a resource or in `defaults`"),
             ("var", None, Some(name)) => self.variable(name, at, frame),
             ("tree", None, Some(paths)) => known(Some(&self.tree(paths, at)?), ""),
@@ -190,8 +201,13 @@ impl<'a> Scope<'a> {
         values.reduce(|shared, own| if own.is_map() { own.over(&shared) } else { own }).ok_or_else(|| {
             let known = levels.iter().flatten().flat_map(|vars| vars.pairs()).map(|pair| &*pair.key);
             let flaw = Flaw::unknown(at, "variable", name, known);
-            match self.document.environment_names().find(|other| own(other).is_some_and(|vars| vars.get(name).is_some())) {
-                Some(other) => flaw.hint(format!("{other} sets it, but {} does not; give it a value under `vars`", self.environment)),
+            match self
+                .document
+                .environment_names()
+                .find(|other| own(other).is_some_and(|vars| vars.get(name).is_some()))
+            {
+                Some(other) => flaw
+                    .hint(format!("{other} sets it, but {} does not; give it a value under `vars`", self.environment)),
                 None => flaw,
             }
         })
@@ -199,7 +215,9 @@ impl<'a> Scope<'a> {
 
     fn tree(&self, paths: &str, at: Span) -> Result<String, Flaw> {
         let found = paths.split(',').map(|path| self.lookup(path.trim(), at).find());
-        let ids = found.map(|found| found.map(|found| (found.path, found.entry.id))).collect::<Result<BTreeMap<_, _>, _>>()?;
+        let ids = found
+            .map(|found| found.map(|found| (found.path, found.entry.id)))
+            .collect::<Result<BTreeMap<_, _>, _>>()?;
         Ok(match ids.first_key_value() {
             Some((_, id)) if ids.len() == 1 => id.to_string(),
             _ => hex::encode(&Digest::of(&ids).0[..20]),
@@ -208,7 +226,8 @@ impl<'a> Scope<'a> {
 
     fn function_name(&self, key: &str, at: Span, frame: &Frame<'_>) -> Result<Node, Flaw> {
         let declared = self.find(&ResourceKey::new(Kind::Function, key), at)?;
-        let given = declared.levels(self.environment).rev().find_map(|level| level.get("name").filter(|name| !name.is_blank()));
+        let given =
+            declared.levels(self.environment).rev().find_map(|level| level.get("name").filter(|name| !name.is_blank()));
         let label = format!("function:{key}.name");
         let frame = Frame { key: Some(key), ..frame.enter(&label, at)? };
         let name = given.map(|name| self.node(name, &frame)).filter(|name| !name.is_null());

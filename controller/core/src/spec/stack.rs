@@ -1,21 +1,109 @@
-//! Stacks.
+//! Stacks, held to what their templates declare.
 
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::problem::Flaws;
 use super::resource::part;
 use super::scope::Scope;
-use crate::Cursor;
-use crate::model::{Links, Source, Stack};
-use crate::template::Template;
+use crate::model::{Blueprint, Body, Source, Stack, StackSettings};
+use crate::template::{self, Inputs, Interface, Loaded, TemplateError};
+use crate::templated::cursor::Flaw;
+use crate::templated::tree::{Node, Span};
+use crate::{Cursor, Kind, Place, ResourceKey};
 
-pub(super) fn stack(scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Stack> {
-    let (settings, _) = part(at);
-    let field = at.field("template");
-    field.fixed();
-    if !field.is_set() {
-        field.refuse("is missing", Some("give the path of a CloudFormation template"));
+/// By path, so that each is read once for all environments.
+#[derive(Debug, Default)]
+pub(super) struct Templates {
+    loaded: HashMap<String, Result<Arc<Loaded>, Vec<TemplateError>>>,
+}
+
+impl Templates {
+    pub fn stack(&mut self, place: &Place, scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Stack> {
+        let (settings, given) = part::<StackSettings>(at);
+        let loaded = self.load(scope, &at.field("template"))?;
+        if let (Ok(interface), Some(given)) = (&loaded.interface, given) {
+            check_parameters(interface, &given, &at.field("parameters"));
+            check_capabilities(interface, &given, &at.field("capabilities"));
+        }
+        let parameters = at.field("parameters").node().map_or(&[][..], Node::pairs).iter();
+        let links = loaded.template.links(&Inputs {
+            region: &place.region,
+            account: scope.account.as_ref()?,
+            stack_name: Some(&place.name),
+            parameters: parameters.map(|pair| (pair.key.to_string(), pair.node.text().map(str::to_owned))).collect(),
+        });
+        Some(Stack { template: Source::Template(Box::new(loaded.template.clone())), settings, links })
     }
-    let path = field.read::<String>().filter(|_| field.is_known())?;
-    let lookup = scope.lookup(&path, field.span());
-    let template = lookup.find().and_then(|found| Ok(Template { text: lookup.read(&found)?, path: found.path }));
-    let template = template.map_err(|flaw| field.report(flaw)).ok()?;
-    Some(Stack { template: Source::Template(Box::new(template)), settings, links: Links::default() })
+
+    fn load(&mut self, scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Arc<Loaded>> {
+        at.fixed();
+        if !at.is_set() {
+            at.refuse("is missing", Some("give the path of a CloudFormation template"));
+        }
+        let typed = at.read::<String>().filter(|_| at.is_known())?;
+        let path = scope.lookup(&typed, at.span()).find().map_err(|flaw| at.report(flaw)).ok()?.path;
+        match self.loaded.entry(path).or_insert_with_key(|path| template::load(scope.files, path).map(Arc::new)) {
+            Ok(loaded) => Some(loaded.clone()),
+            Err(errors) => {
+                if let Some(error) = errors.iter().find(|error| error.at.is_none()) {
+                    at.report(Flaw { hint: error.hint.clone(), ..Flaw::new(at.span(), &error.message) });
+                }
+                None
+            }
+        }
+    }
+
+    /// Reports the mistakes that are inside templates.
+    pub fn report(&self, flaws: &mut Flaws) {
+        let failed: BTreeMap<_, _> =
+            self.loaded.iter().filter_map(|(path, it)| Some((path, it.as_ref().err()?))).collect();
+        for error in failed.into_values().flatten() {
+            if let Some(at) = &error.at {
+                flaws.add_elsewhere(&at.file, &at.text, at.span.clone(), &error.message, error.hint.clone());
+            }
+        }
+    }
+
+    /// Checks that a stack of this project has an output, as far as its template tells.
+    pub fn check_output(&self, key: &ResourceKey, output: &str, blueprint: &Blueprint, at: Span) -> Result<(), Flaw> {
+        let outputs = || {
+            let Source::Template(template) = blueprint.resources.get(key)?.source()? else { return None };
+            self.loaded.get(&template.path)?.as_ref().ok()?.interface.as_ref().ok()?.outputs.as_ref()
+        };
+        let Some(outputs) = outputs().filter(|outputs| !outputs.contains(output)) else { return Ok(()) };
+        let message = format!("the template of stack `{}` has no output `{output}`", key.key);
+        Err(Flaw { message, ..Flaw::unknown(at, "output", output, outputs.iter().map(String::as_str)) })
+    }
+}
+
+/// The stacks of a blueprint, with their places.
+pub(super) fn stacks(blueprint: &Blueprint) -> impl Iterator<Item = (&ResourceKey, &Place, &Stack)> {
+    // They sort first, so the search need not pass every function.
+    blueprint.resources.iter().take_while(|(key, _)| key.kind <= Kind::Stack).filter_map(|(key, definition)| {
+        match &definition.body {
+            Body::Stack(stack) => Some((key, &definition.place, stack)),
+            _ => None,
+        }
+    })
+}
+
+fn check_parameters(interface: &Interface, given: &StackSettings, at: &Cursor<'_>) {
+    let declared: Vec<&str> = interface.parameters.keys().map(String::as_str).collect();
+    at.only_keys("template parameter", &declared);
+    for (name, _) in interface.parameters.iter().filter(|(_, declared)| declared.default.is_none()) {
+        if !given.parameters.contains_key(name) {
+            at.field(name).refuse("is missing", Some("the template has no default for it"));
+        }
+    }
+}
+
+fn check_capabilities(interface: &Interface, given: &StackSettings, at: &Cursor<'_>) {
+    let (missing, needed_by): (Vec<_>, Vec<_>) =
+        interface.missing_capabilities(&given.capabilities).into_iter().unzip();
+    if !missing.is_empty() && at.is_known() {
+        let all = itertools::join(given.capabilities.iter().chain(&missing), ", ");
+        let hint = format!("the template needs it for {}; write `capabilities: [{all}]`", needed_by.join(" and "));
+        at.refuse(format_args!("lacks {}", itertools::join(&missing, " and ")), Some(&hint));
+    }
 }

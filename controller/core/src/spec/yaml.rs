@@ -69,7 +69,8 @@ impl<'a> Builder<'a> {
         let line = self.text[start..].lines().next().unwrap_or_default();
         if let Some(found) = unquoted_reference(line, offset - start) {
             let found = start + found.start..start + found.end;
-            let hint = format!("YAML takes its braces for a map; quote the value: \"{}\"", excerpt(&self.text[found.clone()]));
+            let hint =
+                format!("YAML takes its braces for a map; quote the value: \"{}\"", excerpt(&self.text[found.clone()]));
             return Flaw::new(self.span(found), "a reference inside `[ ]` or `{ }` needs quotes").hint(hint);
         }
         let flaw = Flaw::new(self.span(offset..offset), format!("this is not valid YAML: {}", error.info()));
@@ -114,7 +115,8 @@ impl<'a> Builder<'a> {
             node = self.tagged(node, tag);
         }
         if let Some(id) = event.anchor_id() {
-            let anchor = Anchor { node: node.clone(), values: *self.values - values_before, height: self.deepest - depth };
+            let anchor =
+                Anchor { node: node.clone(), values: *self.values - values_before, height: self.deepest - depth };
             self.anchors.insert(id, anchor);
         }
         self.deepest = self.deepest.max(deepest_before);

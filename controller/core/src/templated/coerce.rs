@@ -56,10 +56,10 @@ impl Cursor<'_> {
     }
 
     /// Reports keys that are not among `known`. The key that was meant is not then missed as well.
-    pub(crate) fn only_keys(&self, known: &[&str]) {
+    pub(crate) fn only_keys(&self, what: &str, known: &[&str]) {
         let Some(node) = self.node() else { return };
         for pair in node.pairs().iter().filter(|pair| !known.contains(&&*pair.key)) {
-            let flaw = Flaw::unknown(pair.key_at, "key", &pair.key, known.iter().copied());
+            let flaw = Flaw::unknown(pair.key_at, what, &pair.key, known.iter().copied());
             self.child(Step::Field(&pair.key), None).report(flaw);
             if let Some(meant) = nearest(&pair.key, known).filter(|meant| node.get(meant).is_none()) {
                 self.field(meant).excuse();
@@ -147,7 +147,7 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
         if !self.node().is_some_and(Node::is_map) {
             self.mismatch("must be a map", Some(format!("its keys are {}", fields.join(", "))));
         }
-        self.only_keys(fields);
+        self.only_keys("key", fields);
         let given = |name: &&str| self.node().is_some_and(|node| node.get(name).is_some());
         let keys = fields.iter().copied().filter(|name| given(name) || self.field(name).is_faulty());
         visitor.visit_map(Entries { map: &self, keys, key: "" }).map_err(|halt| match halt {

@@ -87,7 +87,11 @@ impl Fault {
 }
 
 fn dotted(path: &[String]) -> String {
-    if path.is_empty() { "value".to_owned() } else { path.iter().map(|step| excerpt(step)).join(".").replace(".[", "[") }
+    if path.is_empty() {
+        "value".to_owned()
+    } else {
+        path.iter().map(|step| excerpt(step)).join(".").replace(".[", "[")
+    }
 }
 
 #[derive(Debug, Default)]

@@ -170,7 +170,9 @@ pub fn write(parts: &[Part]) -> String {
 
 fn with_region(reference: &Reference) -> String {
     match reference {
-        Reference::ForeignStack { stack: place, .. } | Reference::Parameter(place) | Reference::Secret { id: place, .. } => {
+        Reference::ForeignStack { stack: place, .. }
+        | Reference::Parameter(place)
+        | Reference::Secret { id: place, .. } => {
             reference.to_string().replacen(':', &format!("({}):", place.region), 1)
         }
         Reference::Stack { .. } | Reference::Layer(_) | Reference::Function { .. } => reference.to_string(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
 use super::cursor::Flaw;
-use super::syntax::{self, Part};
+use super::syntax::{self, Part, Parts};
 use crate::Reference;
 
 /// A range of bytes in one of the project's files.
@@ -224,6 +224,21 @@ impl Node {
     /// For a map of texts, in which `null` is a word like any other.
     pub fn as_typed(&self) -> Self {
         self.map_children(|child| Self { bare: false, ..child.clone() })
+    }
+
+    /// A list of texts as one text, with commas between them. Anything else stays as it is.
+    pub fn joined(&self) -> Self {
+        let Value::List(items) = &self.value else { return self.clone() };
+        let mut parts = Parts::default();
+        for (index, item) in items.iter().enumerate() {
+            parts.text(if index == 0 { "" } else { "," });
+            match &item.value {
+                Value::Text(text) => parts.text(text),
+                Value::Live(live) => live.iter().for_each(|part| parts.push(part)),
+                _ => return item.clone(),
+            }
+        }
+        Self::new(parts.finish(), self.at)
     }
 
     /// Gives scalars without quotes the types that they have in JSON.
