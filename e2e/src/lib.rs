@@ -1,1 +1,6 @@
+//! Rigs for testing against real servers on loopback.
+#![expect(clippy::expect_used, clippy::panic, reason = "a rig that breaks fails the test that uses it")]
 
+mod strict_aws;
+
+pub use strict_aws::*;
