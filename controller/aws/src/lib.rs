@@ -14,6 +14,8 @@ mod session;
 mod sign_in;
 mod ssm;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -68,7 +70,7 @@ pub struct Aws {
 type SignIn = Arc<OnceCell<Arc<Session>>>;
 
 impl Aws {
-    /// Reads no credentials and makes no call until the first `connect`.
+    /// Takes its settings from the SDK's usual chain. Reads no credentials and makes no call until the first `connect`.
     pub fn from_env() -> Result<Self, BadQuotaScale> {
         let scale = std::env::var_os(QUOTA_SCALE).unwrap_or_default();
         Ok(Self::new(Config { endpoint: None, quota_scale: quota_scale(&scale.to_string_lossy())? }))
@@ -94,9 +96,7 @@ impl Aws {
             let credentials = Credentials::new(access_key, secret_key.expose(), None, None, "driftless");
             loader = loader.empty_test_environment().endpoint_url(url).credentials_provider(credentials);
         }
-        // Set after loading, so that the credential providers keep their own. `Call` does both jobs for our calls.
-        let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).disable_read_timeout().build();
-        loader.load().await.into_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build()
+        without_sdk_retries(loader.load().await)
     }
 
     /// A failure is not kept, so that a controller recovers once its credentials are mended.
@@ -122,23 +122,15 @@ impl Connector for Aws {
     }
 }
 
+/// `Call` retries our calls and times them out. The credential providers are built by now, and keep the SDK's ways.
+fn without_sdk_retries(config: SdkConfig) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).disable_read_timeout().build();
+    config.into_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build()
+}
+
 fn quota_scale(text: &str) -> Result<f64, BadQuotaScale> {
     match text.trim() {
         "" => Ok(1.0),
         text => text.parse().ok().filter(|n| (0.01..=1000.0).contains(n)).ok_or_else(|| BadQuotaScale(text.to_owned())),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_quota_scale_is_a_positive_number_and_by_default_one() {
-        assert_eq!(quota_scale(""), Ok(1.0));
-        assert_eq!(quota_scale(" 0.5\n"), Ok(0.5));
-        for text in ["0", "-1", "NaN", "inf", "50%", "0,5"] {
-            assert_eq!(quota_scale(text), Err(BadQuotaScale(text.to_owned())));
-        }
     }
 }

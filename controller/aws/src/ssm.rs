@@ -25,7 +25,14 @@ pub(crate) async fn get(call: &Call<'_>) -> Result<Option<LiveParameter>, CloudE
 pub(crate) async fn tags(call: &Call<'_>) -> Result<Option<Tags>, CloudError> {
     let request = call.clients.ssm().list_tags_for_resource().resource_type(PARAMETER).resource_id(call.name);
     let reply = call.find("ssm:ListTagsForResource", || request.clone().send()).await?;
-    Ok(reply.map(|reply| reply.tag_list.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect()))
+    let Some(reply) = reply else { return Ok(None) };
+    let tags: Tags = reply.tag_list.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect();
+    if !tags.is_empty() {
+        return Ok(Some(tags));
+    }
+    // Some endpoints list no tags for a parameter that does not exist, which would pass for someone else's.
+    let found = call.find("ssm:GetParameter", || call.clients.ssm().get_parameter().name(call.name).send()).await?;
+    Ok(found.map(|_| tags))
 }
 
 /// With `tags` it creates, and without them it overwrites. SSM allows no mix of the two.

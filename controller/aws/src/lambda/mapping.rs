@@ -7,6 +7,7 @@ use aws_sdk_lambda::types::{self as sdk, EndPointType, FunctionResponseType};
 use driftless_core::cloud::{CloudError, ErrorKind, LiveMapping};
 use driftless_core::model::{Mapping, Pattern, StartingPosition};
 use driftless_core::{AliasName, MappingId};
+use itertools::Itertools as _;
 
 use super::is_qualified_by;
 use crate::call::Call;
@@ -60,7 +61,7 @@ fn from_reply(live: &sdk::EventSourceMappingConfiguration) -> LiveMapping {
     let patterns = live.filter_criteria().into_iter().flat_map(|it| it.filters()).filter_map(|filter| filter.pattern());
     let mapping = Mapping {
         source: match brokers {
-            Some(brokers) => format!("{SELF_MANAGED}{}", brokers.join(",")),
+            Some(brokers) => format!("{SELF_MANAGED}{}", brokers.iter().sorted().join(",")),
             None => live.event_source_arn().unwrap_or_default().to_owned(),
         },
         topic: live.topics().first().cloned(),

@@ -230,6 +230,9 @@ pub(crate) fn delete(scope: &mut Scope, name: &str) {
 }
 
 pub(crate) fn reserve(scope: &mut Scope, name: &str, reserved: Option<u32>) -> Outcome {
+    if reserved.is_none() && find(scope, name).is_err() {
+        return Ok(());
+    }
     let others = scope.here.lambda.functions.iter().filter(|(other, _)| *other != name);
     let total: u64 = others.filter_map(|(_, function)| function.reserved).chain(reserved).map(u64::from).sum();
     valid(total <= RESERVABLE, "100 of the account's concurrency must stay unreserved")?;

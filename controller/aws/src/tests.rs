@@ -1,0 +1,207 @@
+//! Replies that the emulator never gives, played to the real SDK.
+
+use std::collections::VecDeque;
+
+use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use driftless_core::Place;
+use driftless_core::cloud::{Action, Answer, ErrorKind, Qualifier, Query, Read, Write};
+use driftless_core::model::{Mapping, Object};
+use driftless_engine::ports::{Bucket, Condition, Identity, Priority, Storage};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::*;
+
+const ACCOUNT: &str = "111111111111";
+
+/// Gives its replies in order, and then none.
+#[derive(Clone, Debug, Default)]
+struct Script {
+    replies: Arc<Mutex<VecDeque<HttpResponse>>>,
+    requests: Arc<Mutex<Vec<HttpRequest>>>,
+}
+
+impl HttpConnector for Script {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        self.requests.lock().push(request);
+        match self.replies.lock().pop_front() {
+            Some(reply) => HttpConnectorFuture::ready(Ok(reply)),
+            None => HttpConnectorFuture::new(std::future::pending()),
+        }
+    }
+}
+
+impl Script {
+    fn header(&self, request: usize, name: &str) -> String {
+        self.requests.lock()[request].headers().get(name).unwrap_or_default().to_owned()
+    }
+
+    fn json(&self, request: usize) -> Value {
+        serde_json::from_slice(self.requests.lock()[request].body().bytes().unwrap()).unwrap()
+    }
+}
+
+fn reply(status: u16, body: impl ToString) -> HttpResponse {
+    HttpResponse::new(status.try_into().unwrap(), body.to_string().into())
+}
+
+fn with_header(mut reply: HttpResponse, name: &'static str, value: &'static str) -> HttpResponse {
+    reply.headers_mut().insert(name, value);
+    reply
+}
+
+fn region() -> Region {
+    "eu-west-1".into()
+}
+
+fn session(replies: impl IntoIterator<Item = HttpResponse>) -> (Session, Script) {
+    let script = Script::default();
+    script.replies.lock().extend(replies);
+    let connector = SharedHttpConnector::new(script.clone());
+    let config = SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .http_client(http_client_fn(move |_, _| connector.clone()))
+        .credentials_provider(SharedCredentialsProvider::new(Credentials::new("own", "test", None, None, "test")));
+    let identity = Identity { account: ACCOUNT.into(), arn: format!("arn:aws:iam::{ACCOUNT}:user/team/ci") };
+    let meter = Aws::new(Config { endpoint: None, quota_scale: 1.0 }).meter;
+    (Session::new(without_sdk_retries(config.build()), meter, &region(), identity), script)
+}
+
+async fn read(session: &Session, query: Query) -> Result<Answer, CloudError> {
+    session.read(&Read { place: Place::new(&region(), "api"), query }, Priority::Rollout).await
+}
+
+async fn write(session: &Session, action: Action) -> Result<(), CloudError> {
+    let write = Write { place: Place::new(&region(), "api"), action };
+    session.write(&write, Priority::Rollout, &|| Ok(())).await.map(drop)
+}
+
+#[test]
+fn a_quota_scale_is_a_positive_number_and_by_default_one() {
+    assert_eq!(quota_scale(""), Ok(1.0));
+    assert_eq!(quota_scale(" 0.5\n"), Ok(0.5));
+    for text in ["0", "-1", "NaN", "inf", "50%", "0,5"] {
+        assert_eq!(quota_scale(text), Err(BadQuotaScale(text.to_owned())));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn throttling_is_waited_out_for_a_minute() {
+    let ((session, _), start) = (session((0..100).map(|_| reply(429, "{}"))), Instant::now());
+    assert_eq!(write(&session, Action::DeleteFunction).await.unwrap_err().kind, ErrorKind::Throttled);
+    assert!((60..66).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_gets_no_answer_times_out_and_is_not_sent_again() {
+    let (session, script) = session([]);
+    let error = write(&session, Action::DeleteFunction).await.unwrap_err();
+    assert_eq!((error.kind, &*error.message), (ErrorKind::Unavailable, "no answer in 30 s"));
+    assert_eq!(script.requests.lock().len(), 1);
+}
+
+#[tokio::test]
+async fn unreadable_tags_and_variables_are_denied_and_left_out_of_the_listing() {
+    let error = json!({ "ErrorCode": "AccessDeniedException", "Message": "no" });
+    let locked = json!({ "FunctionName": "locked", "CodeSha256": "a", "Environment": { "Error": error } });
+    let open = json!({ "FunctionName": "open", "CodeSha256": "a" });
+    let replies = [
+        json!({ "Configuration": open, "TagsError": error }),
+        json!({ "Configuration": locked }),
+        json!({ "Functions": [locked, open] }),
+    ];
+    let (session, _) = session(replies.map(|body| reply(200, body)));
+    for action in ["lambda:ListTags", "kms:Decrypt"] {
+        let error = read(&session, Query::Function(Qualifier::Latest)).await.unwrap_err();
+        assert_eq!((error.kind, &*error.action), (ErrorKind::Denied, action));
+    }
+    let listed = session.list_functions(&region(), Priority::Check).await.unwrap();
+    assert_eq!(Vec::from_iter(listed.keys()), ["open"]);
+}
+
+#[tokio::test]
+async fn a_role_is_assumed_again_before_it_expires_and_a_refusal_is_reported() {
+    let assumed = |key: &str, expiry: &str| {
+        let body = format!(
+            "<AssumeRoleResponse><AssumeRoleResult><AssumedRoleUser><AssumedRoleId>id</AssumedRoleId>\
+             <Arn>arn:aws:sts::222222222222:assumed-role/deploy/driftless-ci</Arn></AssumedRoleUser><Credentials>\
+             <AccessKeyId>{key}</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>\
+             <Expiration>{expiry}-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"
+        );
+        reply(200, body)
+    };
+    let refused = reply(403, "<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>");
+    let replies = [assumed("old", "2001"), refused, assumed("new", "2999"), reply(204, ""), reply(204, "")];
+    let (caller, script) = session(replies);
+    let role = sign_in::as_role(caller.into(), &region(), "arn:aws:iam::222222222222:role/deploy").await.unwrap();
+    let error = write(&role, Action::DeleteFunction).await.unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Credentials);
+    assert!(error.message.starts_with("sts:AssumeRole on arn:aws:iam::222222222222:role/deploy"), "{error}");
+    for _ in 0..2 {
+        write(&role, Action::DeleteFunction).await.unwrap();
+    }
+    assert!(script.header(2, "authorization").contains("Credential=own/"));
+    assert!(script.header(4, "authorization").contains("Credential=new/"));
+    assert!(script.requests.lock()[0].body().bytes().unwrap().ends_with(b"RoleSessionName=driftless-ci"));
+}
+
+#[tokio::test]
+async fn a_download_follows_its_bucket_to_another_region_and_remembers_it() {
+    let moved = with_header(reply(301, "<Error><Code>PermanentRedirect</Code></Error>"), "x-amz-bucket-region", "us-west-2");
+    let (session, script) = session([moved, reply(200, "zip"), reply(404, "<Error><Code>NoSuchKey</Code></Error>")]);
+    let (object, file) = (Object { bucket: "builds".into(), key: "api.zip".into() }, tempfile::NamedTempFile::new().unwrap());
+    assert_eq!(session.download(&object, file.path(), 3).await, Ok(true));
+    assert_eq!(std::fs::read(&file).unwrap(), b"zip");
+    assert_eq!(session.download(&object, file.path(), 3).await, Ok(false));
+    assert!(script.header(2, "authorization").contains("/us-west-2/s3/"));
+}
+
+#[tokio::test]
+async fn every_call_on_our_bucket_names_its_owner() {
+    let (session, script) = session((0..5).map(|_| reply(403, "<Error><Code>AccessDenied</Code></Error>")));
+    let (bucket, file) = (&Bucket { name: "ours".into(), region: region() }, tempfile::NamedTempFile::new().unwrap());
+    let errors = [
+        session.get(bucket, "key", None).await.err(),
+        session.put(bucket, "key", "".into(), &Condition::Absent).await.err(),
+        session.upload(bucket, "key", file.path()).await.err(),
+        session.list(bucket, "").await.err(),
+        session.delete(bucket, &["key".into()]).await.err(),
+    ];
+    for (index, error) in errors.into_iter().enumerate() {
+        assert_eq!(error.unwrap().kind, ErrorKind::Denied);
+        assert_eq!(script.header(index, "x-amz-expected-bucket-owner"), ACCOUNT);
+    }
+}
+
+#[tokio::test]
+async fn a_version_that_cannot_start_fails_its_check_instead_of_being_an_outage() {
+    let (session, _) = session([with_header(reply(502, "{}"), "x-amzn-errortype", "KMSAccessDeniedException")]);
+    let invocation = session.invoke(&Place::new(&region(), "api"), driftless_core::Version(1), "{}").await.unwrap();
+    assert_eq!(invocation.error.as_deref(), Some("KMSAccessDeniedException"));
+}
+
+#[tokio::test]
+async fn a_kafka_mapping_reads_back_as_it_was_sent_with_its_encrypted_filters() {
+    let mapping: Mapping = serde_json::from_value(json!({
+        "source": "kafka://a:9092,b:9092", "topic": "orders", "filters": [{ "value": ["new"] }],
+        "access": { "VPC_SUBNET": ["subnet:1", "subnet:2"] },
+    }))
+    .unwrap();
+    let (session, script) = session([reply(202, "{}")]);
+    write(&session, Action::CreateMapping { alias: "live".into(), mapping: mapping.clone().into() }).await.unwrap();
+    let mut live = script.json(0);
+    assert_eq!((&live["StartingPosition"], &live["ParallelizationFactor"]), (&json!("LATEST"), &Value::Null));
+
+    let filters = json!({ "FilterCriteria": live["FilterCriteria"].take() });
+    live["UUID"] = json!("id");
+    live["State"] = json!("Creating");
+    live["KMSKeyArn"] = json!("arn:key");
+    live["FunctionArn"] = json!(format!("arn:aws:lambda:eu-west-1:{ACCOUNT}:function:api:live"));
+    live["SelfManagedKafkaEventSourceConfig"] = json!({ "ConsumerGroupId": "id" });
+    live["SelfManagedEventSource"]["Endpoints"]["KAFKA_BOOTSTRAP_SERVERS"].as_array_mut().unwrap().reverse();
+    script.replies.lock().extend([reply(200, json!({ "EventSourceMappings": [live] })), reply(200, filters)]);
+    let expected = driftless_core::cloud::LiveMapping { id: "id".into(), mapping, busy: true };
+    assert_eq!(read(&session, Query::Mappings(Some("live".into()))).await, Ok(Answer::Mappings(vec![expected])));
+}
