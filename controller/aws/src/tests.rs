@@ -149,9 +149,11 @@ async fn a_role_is_assumed_again_before_it_expires_and_a_refusal_is_reported() {
 
 #[tokio::test]
 async fn a_download_follows_its_bucket_to_another_region_and_remembers_it() {
-    let moved = with_header(reply(301, "<Error><Code>PermanentRedirect</Code></Error>"), "x-amz-bucket-region", "us-west-2");
+    let moved =
+        with_header(reply(301, "<Error><Code>PermanentRedirect</Code></Error>"), "x-amz-bucket-region", "us-west-2");
     let (session, script) = session([moved, reply(200, "zip"), reply(404, "<Error><Code>NoSuchKey</Code></Error>")]);
-    let (object, file) = (Object { bucket: "builds".into(), key: "api.zip".into() }, tempfile::NamedTempFile::new().unwrap());
+    let (object, file) =
+        (Object { bucket: "builds".into(), key: "api.zip".into() }, tempfile::NamedTempFile::new().unwrap());
     assert_eq!(session.download(&object, file.path(), 3).await, Ok(true));
     assert_eq!(std::fs::read(&file).unwrap(), b"zip");
     assert_eq!(session.download(&object, file.path(), 3).await, Ok(false));

@@ -12,6 +12,8 @@ mod s3;
 mod session;
 mod ssm;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::sync::Arc;

@@ -1,5 +1,5 @@
 use driftless_core::Version;
-use driftless_core::cloud::{Action, CloudError, Content, ErrorKind, Qualifier, Readiness, Reply, Write};
+use driftless_core::cloud::{Action, CloudError, Content, ErrorKind, LiveFunction, Qualifier, Readiness, Reply, Write};
 use driftless_core::model::{Architecture, Artifact, Settings, Tags};
 use driftless_engine::ports::Priority;
 use futures::future::join_all;
@@ -33,19 +33,25 @@ async fn every_setting(cloud: &Tested) -> Settings {
     }))
 }
 
+/// The writes that carry the revision of `$LATEST`.
+async fn changes(cloud: &Tested, LiveFunction { revision, content, .. }: LiveFunction) -> [Action; 3] {
+    let (code, architecture) = (cloud.code("return 2").await, content.settings.architecture);
+    [
+        Action::UpdateCode { code, architecture, publish: true, revision: revision.clone() },
+        Action::UpdateSettings { settings: content.settings.into(), revision: revision.clone() },
+        Action::PublishVersion { code: content.code, revision },
+    ]
+}
+
 conformance! {
-    async fn a_new_function_is_busy_and_then_has_what_it_was_given(cloud: &Tested) {
+    async fn a_new_function_has_what_it_was_given(cloud: &Tested) {
         let (code, tags) = (cloud.code("return 1").await, Tags::from([("team".into(), "shop".into())]));
         let settings = Settings { architecture: Architecture::Arm64, ..every_setting(cloud).await };
         let content = Content { code: code.code_sha(), settings: settings.clone() };
         let create = Action::CreateFunction { code, settings: Box::new(settings), tags: tags.clone() };
         assert_eq!(read!(cloud, "api", Function(Qualifier::Latest)), None);
         assert_eq!(cloud.write("api", create.clone()).await, Reply::Published(Version(1)));
-        let busy = read!(cloud, "api", Function(Qualifier::Latest)).unwrap();
-        assert_eq!(busy.readiness, Readiness::Busy);
-
         let latest = cloud.settled("api").await;
-        assert_ne!(latest.revision, busy.revision);
         assert_eq!((latest.version, latest.is_image, latest.readiness), (None, false, Readiness::Ready));
         assert_eq!((&latest.content, latest.tags), (&content, tags));
         let first = read!(cloud, "api", Function(Qualifier::Version(Version(1)))).unwrap();
@@ -94,16 +100,23 @@ conformance! {
         assert_eq!(read!(cloud, "api", Function(Qualifier::Version(Version(2)))), None);
     }
 
-    async fn a_busy_function_refuses_changes_and_a_stale_revision_is_refused_after(cloud: &Tested) {
+    async fn a_busy_function_refuses_changes(cloud: &Tested) {
+        let cloud = &cloud.with_endless_updates().await;
+        let (code, settings) = (cloud.code("return 1").await, cloud.settings().into());
+        cloud.write("api", Action::CreateFunction { code, settings, tags: Tags::new() }).await;
+        let busy = read!(cloud, "api", Function(Qualifier::Latest)).unwrap();
+        assert_eq!(busy.readiness, Readiness::Busy);
+        for action in changes(cloud, busy).await {
+            assert_eq!(cloud.refusal("api", action).await, ErrorKind::Conflict);
+        }
+    }
+
+    async fn a_change_needs_the_last_revision(cloud: &Tested) {
         let first = cloud.create("api", cloud.code("return 1").await, cloud.settings()).await;
-        let settings = Box::new(Settings { memory: 256, ..cloud.settings() });
-        let update = Action::UpdateSettings { settings, revision: first.revision.clone() };
-        let publish = Action::PublishVersion { code: first.content.code, revision: first.revision };
-        cloud.write("api", update.clone()).await;
-        let refusals = async || tokio::join!(cloud.refusal("api", update.clone()), cloud.refusal("api", publish.clone()));
-        assert_eq!(refusals().await, (ErrorKind::Conflict, ErrorKind::Conflict));
-        cloud.settled("api").await;
-        assert_eq!(refusals().await, (ErrorKind::Stale, ErrorKind::Stale));
+        cloud.update_settings("api", &Settings { memory: 256, ..cloud.settings() }).await;
+        for action in changes(cloud, first).await {
+            assert_eq!(cloud.refusal("api", action).await, ErrorKind::Stale);
+        }
     }
 
     async fn publishing_makes_a_version_only_of_a_change_and_only_of_the_expected_code(cloud: &Tested) {

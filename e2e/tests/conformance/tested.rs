@@ -17,9 +17,8 @@ use serde_json::{Value, json};
 
 pub const REGION: &str = "eu-west-1";
 
-/// Shared by the cases, which each have an account of their own. A function stays busy long enough to be caught so.
-pub static SERVER: LazyLock<StrictAws> =
-    LazyLock::new(|| StrictAws::start(Options { update_time: Duration::from_millis(400), ..Options::QUICK }));
+/// Shared by the cases, which each have an account of their own.
+pub static SERVER: LazyLock<StrictAws> = LazyLock::new(|| StrictAws::start(Options::QUICK));
 
 pub struct Tested {
     pub connector: Box<dyn Connector>,
@@ -62,6 +61,13 @@ impl Tested {
     pub async fn adapter() -> Self {
         static ACCOUNTS: AtomicU64 = AtomicU64::new(100_000_000_000);
         Self::on(SERVER.connector(&ACCOUNTS.fetch_add(1, Ordering::Relaxed).to_string())).await
+    }
+
+    /// The same implementation, where a function stays busy however slowly the test runs.
+    pub async fn with_endless_updates(&self) -> Self {
+        static SLOW: LazyLock<StrictAws> =
+            LazyLock::new(|| StrictAws::start(Options { update_time: Duration::from_secs(3600), ..Options::QUICK }));
+        if self.sim.is_some() { Self::simulator().await } else { Self::on(SLOW.connector(self.account())).await }
     }
 
     pub async fn on(connector: impl Connector + 'static) -> Self {
