@@ -42,7 +42,11 @@ impl Failure {
         }
         match causes(error).find_map(|cause| cause.downcast_ref()) {
             Some(CredentialsError::CredentialsNotLoaded(_)) => {
-                Self::new(ErrorKind::Credentials, "no AWS credentials were found")
+                let profile = std::env::var("AWS_PROFILE").map(|name| format!(" for the profile `{name}`"));
+                Self::new(
+                    ErrorKind::Credentials,
+                    format!("no AWS credentials were found{}", profile.unwrap_or_default()),
+                )
             }
             Some(CredentialsError::ProviderTimedOut(_)) | None => Self::caused_by(ErrorKind::Unavailable, error),
             Some(_) => Self::caused_by(ErrorKind::Credentials, error),

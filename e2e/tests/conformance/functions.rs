@@ -106,7 +106,7 @@ conformance! {
         cloud.write("api", Action::CreateFunction { code, settings, tags: Tags::new() }).await;
         let busy = read!(cloud, "api", Function(Qualifier::Latest)).unwrap();
         assert_eq!(busy.readiness, Readiness::Busy);
-        for action in changes(cloud, busy).await {
+        for action in changes(cloud, *busy).await {
             assert_eq!(cloud.refusal("api", action).await, ErrorKind::Conflict);
         }
     }
