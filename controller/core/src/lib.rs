@@ -4,10 +4,12 @@ pub mod cloud;
 pub mod field;
 pub mod graph;
 pub mod model;
+pub mod pipeline;
 pub mod planner;
 pub mod report;
 pub mod spec;
 pub mod state;
+pub mod status;
 pub mod template;
 
 mod digest;

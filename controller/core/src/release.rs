@@ -70,6 +70,12 @@ impl Outline {
         keys.filter(|key| self.resource_digest(key) != before.and_then(|it| it.resource_digest(key))).cloned().collect()
     }
 
+    /// False for the wiring of a function that has none.
+    pub fn has_substance(&self, node: &Node) -> bool {
+        let function = self.definition(&node.resource()).and_then(Definition::function);
+        matches!(node, Node::Resource(_)) || function.is_some_and(|function| !function.wiring.written().is_empty())
+    }
+
     pub fn references(&self, node: &Node) -> BTreeSet<Reference> {
         let Some(definition) = self.definition(&node.resource()) else { return BTreeSet::new() };
         match (node, definition.function()) {
@@ -152,7 +158,15 @@ impl Document for StoredRelease {
 }
 
 impl Release {
-    pub fn new(outline: Arc<Outline>, artifacts: BTreeMap<SourceId, Artifact>) -> Self {
+    /// Takes what it needs from the artifacts that are `available`.
+    pub fn new(outline: Arc<Outline>, available: &BTreeMap<SourceId, Artifact>) -> Self {
+        let mut pending: Vec<(&Region, &Source)> =
+            outline.sources().map(|(_, region, source)| (region, source)).collect();
+        let mut artifacts = BTreeMap::new();
+        while let Some((region, source)) = pending.pop() {
+            artifacts.extend(available.get_key_value(&source.id(region)).map(|(id, artifact)| (*id, artifact.clone())));
+            pending.extend(source.parts().into_iter().map(|part| (region, part)));
+        }
         Self { id: ReleaseId(Digest::of(&(outline.content, &artifacts))), outline, artifacts }
     }
 

@@ -59,3 +59,10 @@ pub struct Canary {
     /// From 0 to 1.
     pub weight: f64,
 }
+
+impl Canary {
+    /// The weight in percent, without the noise of floating point.
+    pub fn percent(&self) -> f64 {
+        (self.weight * 1e6).round() / 1e4
+    }
+}

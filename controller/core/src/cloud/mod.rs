@@ -1,5 +1,6 @@
 //! What can be asked of AWS and done to it, as data. The planner writes these, and the engine's ports carry them out.
 
+mod describe;
 mod error;
 mod function;
 mod stack;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Decided, Next, Seen, fail, wait};
+use super::{Decided, Next, Seen, fail, wait, write};
+use crate::cloud::Action;
 use crate::field::{Difference, Field};
 use crate::graph::Node;
 use crate::model::{Artifact, Definition, Environment};
@@ -91,6 +92,11 @@ impl<'a> Context<'a> {
     pub fn ignored(&self, key: &ResourceKey) -> Ignored {
         let rules = self.terms.environment.ignore.iter().filter(|rule| rule.applies_to(key));
         Ignored(rules.map(|rule| rule.field.clone()).collect())
+    }
+
+    /// Passes once this write has succeeded. For deletions, which are cheaper to make than to check for.
+    pub fn once(&self, place: &Place, action: Action) -> Decided<()> {
+        if self.seen.successes(place, |done| *done == action) > 0 { Ok(()) } else { write(place, action) }
     }
 
     /// Whether the destructive changes of `commit`, or of the commit in hand, are approved.

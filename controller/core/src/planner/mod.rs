@@ -1,14 +1,29 @@
-//! Decides what to do next. Every function here returns data, and the engine carries it out.
+//! Decides what to do next to each resource. Every function here returns data, and the engine carries it out.
 
 mod context;
+mod function;
+mod layer;
 mod next;
+mod node;
 mod ownership;
+mod parameter;
+mod preview;
+mod prune;
 mod seen;
 mod stack;
 mod values;
+mod verify;
+mod wiring;
 
 pub use context::*;
+pub use function::{Share, Traffic, alias_differs, listing_differs, retreat, shift, traffic};
 pub use next::*;
+pub use node::*;
 pub use ownership::*;
+pub use preview::*;
+pub use prune::*;
 pub use seen::*;
-pub use stack::*;
+pub use stack::{
+    Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
+};
+pub use verify::*;

@@ -89,7 +89,11 @@ impl Document for Controls {
 
 impl Controls {
     pub fn next_serial(&self, now: Timestamp) -> Serial {
-        Serial(now.as_millisecond().max(self.log.back().map_or(0, |last| last.serial.0.saturating_add(1))))
+        Serial(now.as_millisecond().max(self.latest().0.saturating_add(1)))
+    }
+
+    pub fn latest(&self) -> Serial {
+        self.log.back().map(|last| last.serial).unwrap_or_default()
     }
 
     pub fn obey(&mut self, command: Signed<Command>) {
@@ -126,7 +130,7 @@ impl Controls {
     }
 
     pub fn approves(&self, commit: &CommitId) -> bool {
-        self.approvals.iter().any(|approval| approval.what.commit == *commit && !approval.what.destructive)
+        self.approvals.iter().any(|approval| approval.what.commit == *commit)
     }
 
     /// A destructive approval is spent once it has been used, so it cannot cover a later return to the same commit.

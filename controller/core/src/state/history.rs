@@ -66,6 +66,16 @@ impl<T> FromIterator<T> for Few<T> {
     }
 }
 
+impl<T: Ord> Few<T> {
+    /// Sorted, so that the order in which parallel work ends does not show.
+    pub fn append(&mut self, more: Self) {
+        self.total += more.total;
+        self.first.extend(more.first);
+        self.first.sort();
+        self.first.truncate(KEPT_NAMES);
+    }
+}
+
 impl<T: fmt::Display> fmt::Display for Few<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.first.iter().format(", "))?;

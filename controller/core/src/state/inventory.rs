@@ -64,6 +64,9 @@ pub struct Record {
     pub departed: Option<Departure>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub versions: Versions,
+    /// A fingerprint of the settings that were written and cannot be read back cheaply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreadable: Option<Digest>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub function: FunctionRecord,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -82,6 +85,7 @@ impl Record {
             tags: BTreeSet::new(),
             departed: None,
             versions: Versions::default(),
+            unreadable: None,
             function: FunctionRecord::default(),
             stack: StackRecord::default(),
         }

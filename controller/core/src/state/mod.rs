@@ -23,7 +23,7 @@ pub use verified::*;
 use crate::graph::Node;
 use crate::model::{Artifact, SourceId};
 use crate::report::Findings;
-use crate::{Commit, CommitId, Outline, ResourceKey};
+use crate::{Commit, CommitId, Outline, Region, ReleaseId, ResourceKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +47,8 @@ pub struct State {
     pub spent: BTreeSet<Serial>,
     pub inventory: BTreeMap<Address, Record>,
     pub artifacts: BTreeMap<SourceId, Shelved>,
+    /// The regions whose buckets have held artifacts.
+    pub regions: BTreeSet<Region>,
     /// What the last pass found, for those who only read the state.
     pub findings: Findings,
     pub history: VecDeque<Event>,
@@ -59,6 +61,18 @@ impl Document for State {
 impl State {
     pub fn live(&self) -> Option<&Deployment> {
         self.deployments.last()
+    }
+
+    /// The releases that something in AWS is meant to equal: the live one, the one that is rolling out, and those of
+    /// the resources that wait to be deleted.
+    pub fn running(&self) -> BTreeSet<ReleaseId> {
+        let current = self.live().into_iter().chain(self.rollout.as_ref().map(|rollout| &rollout.target));
+        current.map(|deployment| deployment.release).chain(self.departing().map(|(_, release)| release)).collect()
+    }
+
+    /// What has left git and is not deleted yet, with the last release that had it.
+    pub fn departing(&self) -> impl Iterator<Item = (&Address, ReleaseId)> {
+        self.inventory.iter().filter_map(|(address, record)| Some((address, record.departed.as_ref()?.release)))
     }
 
     pub fn record(&self, outline: &Outline, key: &ResourceKey) -> Option<&Record> {

@@ -43,6 +43,12 @@ pub struct Intent {
     pub obeys: BTreeSet<Serial>,
 }
 
+impl Intent {
+    pub fn new(commit: Commit, cause: Cause) -> Self {
+        Self { commit, cause, held: BTreeMap::new(), hurried: false, obeys: BTreeSet::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Deployment {
@@ -91,8 +97,8 @@ pub struct Failure {
     pub problems: Vec<Problem>,
     pub attempts: u32,
     pub at: Timestamp,
-    /// The last `retry` that was known then.
-    pub retry: Option<Serial>,
+    /// The latest command at the time. A later `retry`, `pin` or `promote` overrules the failure.
+    pub after: Serial,
 }
 
 impl Failure {
@@ -114,13 +120,18 @@ impl Failure {
 }
 
 impl State {
+    pub fn next_sequence(&self) -> Sequence {
+        Sequence(self.sequence.0.saturating_add(1))
+    }
+
     pub fn begin(&mut self, intent: Intent, release: &Release, now: Timestamp) {
-        let sequence = Sequence(self.sequence.0.saturating_add(1));
+        let sequence = self.next_sequence();
         let unsettled = self.unsettled(release);
         let scope = release.graph.downstream_of(&unsettled);
         for (source, artifact) in &release.artifacts {
             self.artifacts.insert(*source, Shelved { artifact: artifact.clone(), used: sequence });
         }
+        self.regions.extend(release.sources().map(|(_, region, _)| region.clone()));
         self.sequence = sequence;
         self.returning = false;
         self.rollout = Some(Rollout {
@@ -148,11 +159,8 @@ impl State {
         let commit = &deployment.intent.commit.id;
         let changed = release.changes_since(before.map(|it| it.outline.as_ref()));
 
-        for (_, address) in before.iter().flat_map(|before| before.addresses()) {
-            if let Some((record, before)) = self.inventory.get_mut(&address).zip(before) {
-                let among = before.blueprint.resources.len();
-                record.departed = Some(Departure { commit: commit.clone(), release: before.id, among });
-            }
+        if let Some(before) = before {
+            self.depart(before, release, commit);
         }
         for (key, address) in release.addresses() {
             let Some(record) = self.inventory.get_mut(&address) else { continue };
@@ -164,16 +172,28 @@ impl State {
             }
         }
 
-        if deployment.intent.cause == Cause::Rollback {
-            let left = self.deployments.iter_mut().rev().take_while(|earlier| earlier.content != deployment.content);
-            let whole = deployment.intent.held.is_empty();
-            left.take(if whole { usize::MAX } else { 0 }).for_each(|earlier| earlier.withdrawn = true);
+        if deployment.intent.cause == Cause::Rollback && deployment.intent.held.is_empty() {
+            let passed = self.deployments.iter().rev().position(|earlier| earlier.content == deployment.content);
+            let left = self.deployments.iter_mut().rev().take(passed.unwrap_or(1));
+            left.for_each(|earlier| earlier.withdrawn = true);
         }
         self.verified.push(Verified::new(&deployment, &changed, release, before));
         self.spent.extend(&deployment.intent.obeys);
         self.failure.take_if(|failure| deployment.intent.cause != Cause::Rollback || !failure.is_rejection());
         self.deployments.push(deployment);
         changed
+    }
+
+    /// Notes which resources `commit` has dropped.
+    pub fn depart(&mut self, before: &Release, after: &Outline, commit: &CommitId) {
+        let departure =
+            Departure { commit: commit.clone(), release: before.id, among: before.blueprint.resources.len() };
+        let staying: BTreeSet<Address> = after.addresses().map(|(_, address)| address).collect();
+        for (_, address) in before.addresses().filter(|(_, address)| !staying.contains(address)) {
+            if let Some(record) = self.inventory.get_mut(&address) {
+                record.departed = Some(departure.clone());
+            }
+        }
     }
 
     /// A commit that changes nothing here is live at once, and takes no place among the kept releases.
@@ -197,18 +217,21 @@ impl State {
         Some(rollout)
     }
 
-    pub fn fail(
-        &mut self,
-        commit: Commit,
-        content: Digest,
-        problems: Vec<Problem>,
-        retry: Option<Serial>,
-        now: Timestamp,
-    ) {
+    pub fn fail(&mut self, intent: &Intent, content: Digest, problems: Vec<Problem>, after: Serial, now: Timestamp) {
         let changed = self.give_up().map(|rollout| rollout.changed).unwrap_or_default();
         let earlier = self.failure.take().filter(|failure| failure.content == content);
         let attempts = earlier.map_or(0, |failure| failure.attempts).saturating_add(1);
-        self.failure = Some(Failure { commit, content, changed, problems, attempts, at: now, retry });
+        let failure = Failure { commit: intent.commit.clone(), content, changed, problems, attempts, at: now, after };
+        if failure.is_rejection() {
+            self.spent.extend(&intent.obeys);
+        }
+        self.failure = Some(failure);
+    }
+
+    /// The kept release that `commit` ran as. A commit that changed nothing ran as the release before it.
+    pub fn kept_release_of(&self, commit: &CommitId) -> Option<ReleaseId> {
+        let (_, entry) = self.verified.offer(commit).filter(|(_, entry)| entry.held.is_empty())?;
+        self.deployments.iter().rfind(|deployment| deployment.at <= entry.at).map(|deployment| deployment.release)
     }
 
     /// Where `rollback` goes: out of a rollout to the live release, and otherwise to the good one before it.

@@ -1,5 +1,4 @@
-//! What driftless has to say about an environment: what drifted, what waits, and what went wrong.
-//! All of it may be printed and stored, so none of it holds a value that came from a parameter, secret or variable.
+//! Why nothing is happening, when that ends, and what ends it now.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -8,159 +7,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::cloud::{CloudError, ErrorKind};
-use crate::field::Field;
 use crate::state::Few;
 use crate::{CommitId, EnvName, ResourceKey};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Findings {
-    pub drift: Vec<Drift>,
-    pub waiting: Vec<Waiting>,
-    pub problems: Vec<Problem>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Drift {
-    pub resource: ResourceKey,
-    pub field: Field,
-    pub wanted: Shown,
-    pub found: Shown,
-}
-
-impl Drift {
-    /// The field of a resource that is gone altogether.
-    pub const EXISTENCE: &str = "exists";
-
-    pub fn new(resource: &ResourceKey, field: &str, wanted: Shown, found: Shown) -> Self {
-        Self { resource: resource.clone(), field: field.into(), wanted, found }
-    }
-
-    pub fn deleted(resource: &ResourceKey) -> Self {
-        Self::new(resource, Self::EXISTENCE, Shown::text("yes"), Shown::text("no"))
-    }
-}
-
-/// A value as it may be printed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Shown {
-    Unset,
-    Hidden,
-    Text(String),
-}
-
-impl Shown {
-    pub fn text(value: impl ToString) -> Self {
-        Self::Text(value.to_string())
-    }
-
-    pub fn of(value: Option<impl ToString>) -> Self {
-        value.map_or(Self::Unset, Self::text)
-    }
-
-    pub fn hidden(self) -> Self {
-        if self == Self::Unset { self } else { Self::Hidden }
-    }
-}
-
-impl fmt::Display for Shown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unset => "(not set)",
-            Self::Hidden => "(hidden)",
-            Self::Text(text) => text,
-        })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Problem {
-    pub reason: Reason,
-    pub resource: Option<ResourceKey>,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Reason {
-    /// The commit cannot be rendered or packaged.
-    InvalidCommit,
-    /// Git cannot be read, or its history cannot be followed.
-    Git,
-    /// The state or a release cannot be read.
-    State,
-    WrongAccount,
-    Credentials,
-    Denied,
-    /// AWS cannot be reached, or keeps throttling.
-    Outage,
-    /// AWS refuses the request.
-    Refused,
-    NotOwned,
-    /// A reference has no value, or one that its field cannot take.
-    Reference,
-    /// It differs from git in a way that driftless cannot, or must not, change.
-    CannotConverge,
-    CheckFailed,
-    AlarmFired,
-    AlarmMissing,
-    StackRolledBack,
-}
-
-impl Reason {
-    /// Whether the release itself is at fault, so that trying again is pointless.
-    pub fn rejects(self) -> bool {
-        matches!(self, Self::CheckFailed | Self::AlarmFired | Self::StackRolledBack)
-    }
-
-    /// Whether a rollout waits it out instead of failing.
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Outage | Self::Credentials)
-    }
-}
-
-impl Problem {
-    pub fn new(reason: Reason, message: impl ToString) -> Self {
-        Self { reason, resource: None, message: message.to_string(), hint: None }
-    }
-
-    pub fn hint(self, hint: impl ToString) -> Self {
-        Self { hint: Some(hint.to_string()), ..self }
-    }
-
-    /// Names the resource, unless one is named already.
-    pub fn about(self, resource: &ResourceKey) -> Self {
-        Self { resource: self.resource.or_else(|| Some(resource.clone())), ..self }
-    }
-}
-
-impl From<CloudError> for Problem {
-    fn from(error: CloudError) -> Self {
-        let reason = match error.kind {
-            ErrorKind::Throttled | ErrorKind::Unavailable => Reason::Outage,
-            ErrorKind::Denied => Reason::Denied,
-            ErrorKind::Credentials => Reason::Credentials,
-            _ => Reason::Refused,
-        };
-        Self { hint: error.hint(), ..Self::new(reason, error) }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.resource {
-            Some(resource) => write!(f, "{resource}: {}", self.message),
-            None => f.write_str(&self.message),
-        }
-    }
-}
-
-impl std::error::Error for Problem {}
-
-/// Why nothing is happening.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 #[strum_discriminants(name(WaitReason), derive(strum::IntoStaticStr, strum::VariantArray, Serialize))]
@@ -230,11 +79,45 @@ pub enum Waiting {
     Lease {
         holder: String,
     },
+    /// Nothing holds it back, and neither a controller nor `apply` has begun it yet.
+    Undeployed {
+        commit: CommitId,
+    },
 }
 
 impl Waiting {
     pub fn reason(&self) -> WaitReason {
         self.into()
+    }
+
+    /// Adds it to the list. All that one commit needs approved is told as one wait.
+    pub fn merge_into(self, list: &mut Vec<Waiting>) {
+        for other in list.iter_mut() {
+            match (other, &self) {
+                (Self::Destructive { commit, changes }, Self::Destructive { commit: same, changes: more })
+                    if commit == same =>
+                {
+                    return changes.append(more.clone());
+                }
+                (other, this) if other == this => return,
+                _ => {}
+            }
+        }
+        list.push(self);
+    }
+
+    /// The commit that is held back.
+    pub fn commit(&self) -> Option<&CommitId> {
+        match self {
+            Self::Soak { commit, .. }
+            | Self::Approval { commit }
+            | Self::Window { commit, .. }
+            | Self::Destructive { commit, .. }
+            | Self::Artifact { commit, .. }
+            | Self::Rejected { commit }
+            | Self::Retry { commit, .. } => Some(commit),
+            _ => None,
+        }
     }
 
     /// When it ends by itself.
@@ -264,6 +147,7 @@ impl Waiting {
             Self::Destructive { commit, .. } => format!("approve {env} {} --destructive", commit.short()),
             Self::Paused { by: Some(_), only: key } => format!("resume {env}{}", only(key)),
             Self::Pinned { by: Some(_), only: key, .. } => format!("unpin {env}{}", only(key)),
+            Self::Undeployed { .. } => format!("apply --env {env}"),
             Self::Promoted { .. } => format!("unpin {env}"),
             Self::Rejected { .. } | Self::Retry { .. } => format!("retry {env}"),
             Self::Paused { .. } | Self::Pinned { .. } | Self::Artifact { .. } | Self::Lease { .. } => return None,
@@ -301,6 +185,7 @@ impl fmt::Display for Waiting {
             }
             Self::Rejected { commit } => write!(f, "{} repeats a change that was rejected", commit.short()),
             Self::Retry { commit, .. } => write!(f, "{} failed, and will be tried again", commit.short()),
+            Self::Undeployed { commit } => write!(f, "{} may be deployed, and has not been yet", commit.short()),
             Self::Lease { holder } => write!(f, "{holder} is working on it"),
         }
     }

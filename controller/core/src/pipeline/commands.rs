@@ -1,0 +1,59 @@
+//! Turns what a person typed into what the controls hold, from the state alone, so that it works without git.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use crate::report::{Problem, Reason};
+use crate::state::{Few, State};
+use crate::{Commit, ResourceKey};
+
+/// Fewer hex digits than this are more likely a slip than a commit id.
+const SHORTEST_PREFIX: usize = 4;
+
+/// The commits that these states know, newest first.
+pub fn known_commits<'a>(states: impl IntoIterator<Item = &'a State>) -> Vec<&'a Commit> {
+    let commits = states.into_iter().flat_map(|state| {
+        let rollouts = state.deployments.iter().chain(state.rollout.as_ref().map(|rollout| &rollout.target));
+        let others = state.followed.iter().map(|it| &it.commit).chain(state.failure.iter().map(|it| &it.commit));
+        rollouts.map(|it| &it.intent.commit).chain(state.verified.offers().map(|(_, it)| &it.commit)).chain(others)
+    });
+    commits.unique_by(|commit| &commit.id).sorted_by_key(|commit| std::cmp::Reverse(commit.time)).collect()
+}
+
+/// The one commit whose id starts with `revision`, if there is any.
+pub fn by_prefix<'a>(revision: &str, commits: &[&'a Commit]) -> Result<Option<&'a Commit>, Problem> {
+    let prefix = revision.to_ascii_lowercase();
+    let matching =
+        commits.iter().copied().filter(|it| prefix.len() >= SHORTEST_PREFIX && it.id.as_str().starts_with(&prefix));
+    matching.at_most_one().map_err(|several| no_such_commit(format!("{revision} is ambiguous"), several))
+}
+
+pub fn no_such_commit<'a>(message: String, candidates: impl IntoIterator<Item = &'a Commit>) -> Problem {
+    let problem = Problem::new(Reason::Git, message);
+    match candidates.into_iter().collect::<Few<_>>() {
+        Few { total: 0, .. } => problem.hint("there are no candidates yet"),
+        candidates => problem.hint(format!("the candidates are {candidates}")),
+    }
+}
+
+/// Reads `--only`: `api` is every resource with that key, and `function:api` is just that one.
+pub fn select(
+    typed: &[String],
+    known: impl IntoIterator<Item = ResourceKey>,
+) -> Result<BTreeSet<ResourceKey>, Problem> {
+    let mut by_name: BTreeMap<String, Vec<ResourceKey>> = BTreeMap::new();
+    for resource in known {
+        for name in [resource.key.to_string(), resource.to_string()] {
+            by_name.entry(name).or_default().push(resource.clone());
+        }
+    }
+    let unknown = |name: &str| {
+        let problem = Problem::new(Reason::InvalidCommit, format!("there is no resource {name}"));
+        match by_name.keys().min_by_key(|known| strsim::damerau_levenshtein(known, name)) {
+            Some(nearest) => problem.hint(format!("did you mean {nearest}?")),
+            None => problem,
+        }
+    };
+    typed.iter().map(|name| by_name.get(name).cloned().ok_or_else(|| unknown(name))).flatten_ok().collect()
+}

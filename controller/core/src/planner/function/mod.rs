@@ -1,0 +1,147 @@
+//! Functions. A change is staged as a version, traffic shifts to it, and then the rest of the function settles.
+
+mod adopt;
+mod examine;
+mod settle;
+mod shift;
+mod stage;
+
+pub(super) use adopt::admit;
+pub use examine::{alias_differs, listing_differs};
+pub use shift::{Share, Traffic, retreat, shift, traffic};
+
+use super::{Context, Decided, Ignored, Poll, Subject, fail, poll, write};
+use crate::cloud::{Action, Content, LiveFunction, Qualifier, Query, Readiness};
+use crate::field::{self, Difference};
+use crate::model::{Artifact, Function, Settings};
+use crate::report::{Problem, Reason};
+use crate::{Digest, Place, ResourceKey};
+
+/// More of one sort of update than this, and AWS is not taking what it is sent.
+const MOST_UPDATES: usize = 3;
+
+/// One function as the release wants it, with its references resolved.
+pub(super) struct Goal<'a> {
+    cx: Context<'a>,
+    subject: Subject<'a>,
+    function: &'a Function,
+    code: &'a Artifact,
+    settings: Settings,
+    ignored: Ignored,
+}
+
+impl<'a> Goal<'a> {
+    pub(super) fn new(cx: &Context<'a>, key: &ResourceKey) -> Decided<Self> {
+        let subject = cx.subject(key)?;
+        let Some(function) = subject.definition.function() else {
+            return fail(Problem::new(Reason::State, format!("{key} is not a function")));
+        };
+        Ok(Self {
+            cx: *cx,
+            subject,
+            function,
+            code: cx.artifact(subject.definition)?,
+            settings: cx.resolve(&function.settings)?.normalised(&subject.place().name),
+            ignored: cx.ignored(key),
+        })
+    }
+
+    fn place(&self) -> &'a Place {
+        self.subject.place()
+    }
+
+    fn read(&self, qualifier: Qualifier) -> Decided<Option<&'a LiveFunction>> {
+        self.cx.seen.function(self.place(), qualifier)
+    }
+
+    /// `$LATEST`, once it is certain that driftless may change it.
+    fn owned_latest(&self) -> Decided<Option<&'a LiveFunction>> {
+        let latest = self.read(Qualifier::Latest)?;
+        self.cx.require_title(&self.subject, self.cx.mark_in(latest.map(|it| &it.tags)))?;
+        Ok(latest)
+    }
+
+    /// Identifies what git asks a version to hold.
+    fn fingerprint(&self) -> Digest {
+        let blank = self.over(&Content { code: "".into(), settings: Settings::default() });
+        Digest::of(&(blank.code, blank.settings))
+    }
+
+    /// What git asks for, with the ignored fields as `live` has them.
+    fn over(&self, live: &Content) -> Content {
+        let mut settings = field::carry(&self.settings, &live.settings, &self.ignored);
+        if !self.ignored.has("code") {
+            return Content { code: self.code.code_sha(), settings };
+        }
+        // Lambda changes the architecture only together with the code.
+        settings.architecture = live.settings.architecture;
+        Content { code: live.code.clone(), settings }
+    }
+
+    fn accepts(&self, live: &Content) -> bool {
+        self.over(live) == *live
+    }
+
+    fn differences(&self, live: &Content) -> Vec<Difference> {
+        let wanted = self.over(live);
+        let code = (wanted.code != live.code).then(|| Difference {
+            field: "code".into(),
+            wanted: Some(wanted.code.to_string()),
+            found: Some(live.code.to_string()),
+        });
+        code.into_iter().chain(field::differences(&wanted.settings, &live.settings)).collect()
+    }
+
+    /// Passes once `$LATEST` is at rest and equal to git. With `publish`, new code makes a version in the same call.
+    fn align(&self, latest: &LiveFunction, publish: bool) -> Decided<()> {
+        let is_update = |action: &Action| {
+            matches!(action, Action::CreateFunction { .. } | Action::UpdateCode { .. } | Action::UpdateSettings { .. })
+        };
+        let updates = self.cx.seen.successes(self.place(), is_update);
+        // Nothing can be published on top of someone else's failed update, and reads of it are not to be trusted.
+        let must_clear_failure = match &latest.readiness {
+            Readiness::Busy => return self.await_ready(Qualifier::Latest),
+            Readiness::Failed(why) if updates > 0 => return fail(refused_by_lambda(why)),
+            Readiness::Failed(_) => publish,
+            Readiness::Ready => false,
+        };
+        let (found, wanted) = (&latest.content, self.over(&latest.content));
+        if wanted == *found && !must_clear_failure {
+            return Ok(());
+        }
+        if updates > MOST_UPDATES {
+            return fail(self.keeps_differing(found));
+        }
+        require_package_type(self.code, latest)?;
+
+        let (architecture, revision) = (wanted.settings.architecture, latest.revision.clone());
+        let settings = Settings { architecture: found.settings.architecture, ..wanted.settings };
+        if settings != found.settings || must_clear_failure {
+            return write(self.place(), Action::UpdateSettings { settings: Box::new(settings), revision });
+        }
+        write(self.place(), Action::UpdateCode { code: self.code.clone(), architecture, publish, revision })
+    }
+
+    fn await_ready<T>(&self, qualifier: Qualifier) -> Decided<T> {
+        poll(Poll::lambda(self.place(), Query::Function(qualifier), "Lambda to finish the update"))
+    }
+
+    fn keeps_differing(&self, found: &Content) -> Problem {
+        let fields = itertools::join(self.differences(found).iter().map(|it| &it.field), ", ");
+        Problem::new(Reason::CannotConverge, format!("still differs from git after several updates, in: {fields}"))
+            .hint("if something else manages these fields, list them under `ignore`")
+    }
+}
+
+fn refused_by_lambda(why: &str) -> Problem {
+    Problem::new(Reason::Refused, format!("Lambda could not carry out the update: {why}"))
+}
+
+fn require_package_type(code: &Artifact, latest: &LiveFunction) -> Decided<()> {
+    if matches!(code, Artifact::Image { .. }) == latest.is_image { Ok(()) } else { fail(package_type_is_fixed()) }
+}
+
+fn package_type_is_fixed() -> Problem {
+    Problem::new(Reason::CannotConverge, "Lambda cannot change a function between a zip and an image")
+        .hint("give it another `name`, so that a new function takes its place")
+}

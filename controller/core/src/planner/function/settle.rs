@@ -1,0 +1,39 @@
+//! What belongs to the whole function and not to a version: `$LATEST`, tags and reserved concurrency.
+
+use super::Goal;
+use crate::cloud::{Action, LiveFunction};
+use crate::planner::{Decided, Retagging, write};
+
+impl Goal<'_> {
+    pub(in crate::planner) fn settle(&self) -> Decided<()> {
+        let Some(latest) = self.owned_latest()? else { return self.stage().map(drop) };
+
+        let wanted = self.wanted_concurrency(latest)?;
+        if wanted != latest.reserved_concurrency {
+            self.subject.claim(|record| record.function.concurrency = true)?;
+            return write(self.place(), Action::SetConcurrency(wanted));
+        }
+        let is_in_git = self.cx.resolve(&self.function.concurrency)?.reserved_concurrency.is_some();
+        self.subject.note(|record| record.function.concurrency = is_in_git)?;
+
+        let tags = self.cx.wanted_tags(self.subject.definition)?;
+        let Retagging { set, remove } = Retagging::new(&self.subject, &tags, &latest.tags, &self.ignored);
+        self.subject.claim_tags(&tags)?;
+        if !set.is_empty() {
+            return write(self.place(), Action::TagFunction(set));
+        }
+        if !remove.is_empty() {
+            return write(self.place(), Action::UntagFunction(remove));
+        }
+        self.subject.drop_stale_tags(&tags)?;
+
+        self.align(latest, false)
+    }
+
+    /// A reservation that neither git nor the inventory names is someone else's, perhaps an emergency stop.
+    pub(super) fn wanted_concurrency(&self, latest: &LiveFunction) -> Decided<Option<u32>> {
+        let in_git = self.cx.resolve(&self.function.concurrency)?.reserved_concurrency;
+        let is_ours = in_git.is_some() || self.subject.record.function.concurrency;
+        Ok(if is_ours && !self.ignored.has("reservedConcurrency") { in_git } else { latest.reserved_concurrency })
+    }
+}

@@ -1,0 +1,78 @@
+//! Layers. Every publish makes a version whatever the content, so content is compared first.
+
+use super::{Context, Decided, Mark, OWNER_TAG, Owned, Subject, write};
+use crate::cloud::{Action, LiveLayer, Reply};
+use crate::model::{Layer, LayerSettings};
+use crate::report::{Drift, Shown};
+use crate::state::{Address, Kept};
+use crate::{Digest, Version};
+
+/// Layers have no tags, so the mark ends the description.
+fn marked(description: &str, owner: &str) -> String {
+    format!("{description} [{OWNER_TAG}={owner}]").trim_start().to_owned()
+}
+
+fn owner_of(layer: &LiveLayer) -> Option<&str> {
+    layer.settings.description.strip_suffix(']')?.rsplit_once(&format!("[{OWNER_TAG}=")).map(|(_, owner)| owner)
+}
+
+fn newest<'a>(cx: &Context<'a>, address: &Address) -> Decided<Option<(Version, &'a LiveLayer)>> {
+    let Some(version) = cx.seen.newest_layer(&address.place)? else { return Ok(None) };
+    Ok(cx.seen.layer(&address.place, version)?.map(|live| (version, live)))
+}
+
+pub(super) fn mark(cx: &Context, address: &Address) -> Decided<Mark> {
+    // Versions are immutable, so one that someone else adds later takes nothing from ours.
+    if cx.owned(address).is_some_and(|owned| !owned.record.versions.kept.is_empty()) {
+        return Ok(Mark::Ours);
+    }
+    Ok(newest(cx, address)?.map_or(Mark::Absent, |(_, live)| cx.mark(owner_of(live))))
+}
+
+pub(super) fn converge(cx: &Context, subject: &Subject, layer: &Layer) -> Decided<()> {
+    let (place, code, plain) = (subject.place(), cx.artifact(subject.definition)?, cx.resolve(&layer.settings)?);
+    let settings = LayerSettings { description: marked(&plain.description, &cx.owner()), ..plain.clone() };
+    let fingerprint = Digest::of(&(code.code_sha(), &plain));
+    let keep = |version, foreign| {
+        let kept = Kept { version, fingerprint, outputs: None, outside: None, made: cx.terms.sequence, foreign };
+        subject.note(|record| record.versions.keep(kept))
+    };
+
+    for version in subject.record.versions.with_fingerprint(fingerprint) {
+        if cx.seen.layer(place, version)?.is_some() {
+            return subject.note(|record| record.versions.serving = Some(version));
+        }
+        subject.note(|record| record.versions.forget(version))?;
+    }
+    let action = Action::PublishLayer { code: code.clone(), settings: settings.clone() };
+    if let Some(Some(Reply::Published(version))) =
+        cx.seen.attempts(place).rfind(|it| it.action == action).map(|it| &it.reply)
+    {
+        return keep(*version, false);
+    }
+    cx.require_title(subject, mark(cx, subject.address)?)?;
+    match newest(cx, subject.address)?.filter(|(_, live)| live.code == code.code_sha()) {
+        Some((version, live)) if live.settings == settings => keep(version, false),
+        Some((version, live)) if live.settings == plain && subject.record.adopted => keep(version, true),
+        _ => write(place, action),
+    }
+}
+
+pub(super) fn examine(cx: &Context, subject: &Subject) -> Decided<Vec<Drift>> {
+    let serving = subject.record.versions.serving;
+    if serving.map(|version| cx.seen.layer(subject.place(), version)).transpose()?.flatten().is_some() {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Drift::new(subject.key, "version", Shown::of(serving), Shown::text("deleted"))])
+}
+
+pub(super) fn delete(cx: &Context, owned: &Owned) -> Decided<()> {
+    for kept in &owned.record.versions.kept {
+        delete_version(cx, owned, kept)?;
+    }
+    Ok(())
+}
+
+pub(super) fn delete_version(cx: &Context, owned: &Owned, kept: &Kept) -> Decided<()> {
+    if kept.foreign { Ok(()) } else { cx.once(owned.place(), Action::DeleteLayer(kept.version)) }
+}

@@ -1,0 +1,112 @@
+//! The life of a graph node, whatever its kind: it is admitted, staged, settled, and from then on examined.
+
+use super::function::{self, Goal};
+use super::wiring::Wires;
+use super::{Context, Decided, Purpose, Title, layer, parameter, stack};
+use crate::graph::Node;
+use crate::model::Body;
+use crate::report::Drift;
+use crate::state::{Address, Record};
+use crate::{Kind, Outline, ResourceKey};
+
+/// Decides whether driftless may own the resource, before anything is written, and gives its record.
+pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Record)> {
+    let (key, definition) = cx.definition(key)?;
+    let address = Address { kind: key.kind, place: definition.place.clone() };
+    let title = match &definition.body {
+        Body::Function(body) => function::admit(cx, key, &address, definition, body)?,
+        Body::Layer(_) => cx.title(&address, definition, layer::mark(cx, &address)?)?,
+        Body::Stack(_) => cx.title(&address, definition, stack::mark(cx, &address.place)?)?,
+        Body::Parameter(_) => cx.title(&address, definition, parameter::mark(cx, &address.place)?)?,
+    };
+
+    let known = cx.state.inventory.get(&address).cloned();
+    let mut record = known.unwrap_or_else(|| Record::new(key.key.clone(), cx.terms.commit.clone()));
+    record.adopted = title == Title::Adopted || title == Title::Recovered && definition.adopt;
+    // A rollout that fails must not have taken the protection away, so it goes only once the definition is deployed.
+    record.retain |= definition.retain;
+    record.needs.extend(needs(cx.release, key));
+    // Named here, the tags need no save of their own before the resource is created.
+    record.tags.extend(definition.tags.written().into_keys().map(|tag| tag.to_string()));
+    Ok((address, record))
+}
+
+fn needs<'a>(outline: &'a Outline, key: &'a ResourceKey) -> impl Iterator<Item = Address> + 'a {
+    let producers = outline.graph.producers_of(&Node::Resource(key.clone())).map(Node::resource).collect::<Vec<_>>();
+    producers.into_iter().filter_map(|producer| outline.address(&producer))
+}
+
+/// Whether the node is deployed as defined, with the values that its references have now.
+pub fn is_current(cx: &Context, node: &Node) -> Decided<bool> {
+    let deployed = cx.subject(&node.resource())?.record.stamp(node);
+    if deployed.map(|stamp| stamp.definition) != cx.release.digest(node) {
+        return Ok(false);
+    }
+    Ok(deployed == cx.stamp(node)?)
+}
+
+/// `pause --only` holds a resource against everything but going back.
+pub fn is_frozen(cx: &Context, node: &Node) -> bool {
+    cx.terms.purpose != Purpose::Return && cx.controls.paused_only.contains_key(&node.resource())
+}
+
+/// Whether the node takes traffic through an alias, so that it is shifted between staging and settling.
+pub fn has_alias(node: &Node) -> bool {
+    matches!(node, Node::Resource(key) if key.kind == Kind::Function)
+}
+
+/// Does all that can be done without moving traffic. For everything but a function, that is all there is.
+pub fn stage(cx: &Context, node: &Node) -> Decided<()> {
+    let subject = cx.subject(&node.resource())?;
+    match (node, &subject.definition.body) {
+        (Node::Wiring(key), _) => Wires::new(cx, key)?.map_or(Ok(()), |wires| wires.converge())?,
+        (_, Body::Function(_)) => return Goal::new(cx, subject.key)?.stage().map(drop),
+        (_, Body::Layer(body)) => layer::converge(cx, &subject, body)?,
+        (_, Body::Stack(_)) => stack::converge(cx, &subject)?,
+        (_, Body::Parameter(body)) => parameter::converge(cx, &subject, body)?,
+    }
+    stamp(cx, node)
+}
+
+/// Finishes a function once its traffic has moved.
+pub fn settle(cx: &Context, node: &Node) -> Decided<()> {
+    Goal::new(cx, &node.resource())?.settle()?;
+    stamp(cx, node)
+}
+
+fn stamp(cx: &Context, node: &Node) -> Decided<()> {
+    let (subject, stamp) = (cx.subject(&node.resource())?, cx.stamp(node)?);
+    subject.note(|record| {
+        record.set_stamp(node, stamp);
+        if let Node::Resource(key) = node {
+            record.retain = subject.definition.retain;
+            record.needs = needs(cx.release, key).collect();
+        }
+        if cx.terms.purpose == Purpose::Heal {
+            record.versions.mark(cx.terms.sequence);
+        }
+    })
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Equal,
+    /// A value that it refers to has changed, or it has yet to return from a rollout that was given up.
+    Stale,
+    Drifted(Vec<Drift>),
+}
+
+pub fn examine(cx: &Context, node: &Node) -> Decided<Verdict> {
+    if !is_current(cx, node)? {
+        return Ok(Verdict::Stale);
+    }
+    let subject = cx.subject(&node.resource())?;
+    let drift = match (node, &subject.definition.body) {
+        (Node::Wiring(key), _) => Wires::new(cx, key)?.map_or(Ok(Vec::new()), |wires| wires.examine())?,
+        (_, Body::Function(_)) => Goal::new(cx, subject.key)?.examine()?,
+        (_, Body::Layer(_)) => layer::examine(cx, &subject)?,
+        (_, Body::Stack(_)) => stack::examine(cx, &subject)?,
+        (_, Body::Parameter(body)) => parameter::examine(cx, &subject, body)?,
+    };
+    Ok(if drift.is_empty() { Verdict::Equal } else { Verdict::Drifted(drift) })
+}

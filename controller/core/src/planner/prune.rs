@@ -1,0 +1,190 @@
+//! Removes what left git, and the versions and artifacts that no kept release needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Context, Decided, Mark, Next, OWNER_TAG, Owned, all, layer, parameter, stack, wiring, write};
+use crate::cloud::{Action, Qualifier};
+use crate::report::Waiting;
+use crate::state::{Address, Part, Sequence, State, Wire};
+use crate::{CommitId, Kind, Version};
+
+/// Deleting more resources than this at once waits for an approval, as does deleting more than half.
+const MOST_DELETIONS: usize = 5;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Pruning {
+    /// What to remove, in rounds: a consumer is in an earlier round than what it needs.
+    pub rounds: Vec<Vec<Address>>,
+    /// Wiring to delete, of functions that stay.
+    pub wires: BTreeMap<Address, Vec<Wire>>,
+    /// What stays until it is approved, and what it needs.
+    pub held: BTreeSet<Address>,
+    pub waiting: Option<Waiting>,
+}
+
+pub fn pruning(cx: &Context) -> Decided<Pruning> {
+    let wanted: BTreeSet<Address> = cx.release.addresses().map(|(_, address)| address).collect();
+    let inventory = cx.state.inventory.iter().map(|(address, record)| Owned { address, record });
+    let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains(owned.address));
+
+    let counted: Vec<_> =
+        leaving.iter().filter(|it| !it.record.outlives_git()).flat_map(|it| &it.record.departed).collect();
+    let is_mass_deletion = counted.len() > MOST_DELETIONS || counted.iter().any(|it| counted.len() * 2 > it.among);
+
+    let mut pruning = Pruning::default();
+    let mut unapproved = Vec::new();
+    for (owned, loss) in leaving.iter().zip(all(leaving.iter().map(|owned| loss(cx, owned, is_mass_deletion)))?) {
+        let commit = owned.record.departed.as_ref().map_or(&cx.terms.commit, |departure| &departure.commit);
+        if let Some(loss) = loss.filter(|_| !cx.may_destroy(commit)) {
+            unapproved.push(loss);
+            hold(cx.state, owned.address, &mut pruning.held);
+        }
+    }
+    pruning.held.retain(|address| !wanted.contains(address));
+    pruning.rounds = rounds(leaving.into_iter().filter(|owned| !pruning.held.contains(owned.address)).collect());
+
+    for owned in staying {
+        let loose =
+            || owned.record.function.loose.iter().flat_map(|(commit, wires)| wires.iter().map(move |it| (commit, it)));
+        let waits = |(commit, wire): (&CommitId, &Wire)| wire.part.loss().filter(|_| !cx.may_destroy(commit));
+        unapproved.extend(loose().filter_map(waits).map(|loss| format!("take from {} {loss}", owned.address)));
+        let takes_more_with_it = |wire: &Wire| wire.part == Part::Alias && loose().any(|it| waits(it).is_some());
+        let mut wires: Vec<Wire> = loose()
+            .filter(|it| waits(*it).is_none() && !takes_more_with_it(it.1))
+            .map(|(_, wire)| wire.clone())
+            .collect();
+        wires.sort();
+        if !wires.is_empty() {
+            pruning.wires.insert(owned.address.clone(), wires);
+        }
+    }
+    let commit = cx.terms.commit.clone();
+    pruning.waiting =
+        (!unapproved.is_empty()).then(|| Waiting::Destructive { commit, changes: unapproved.into_iter().collect() });
+    Ok(pruning)
+}
+
+/// Why deleting it needs an approval, if it does.
+fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<String>> {
+    let Owned { address, record } = owned;
+    if record.outlives_git() {
+        return Ok(None);
+    }
+    if let Some(loss) = record.function.all_wires().find_map(|wire| wire.part.loss()) {
+        return Ok(Some(format!("delete {address} and {loss}")));
+    }
+    let is_guarded = match address.kind {
+        // One that no good release had may never have been created.
+        Kind::Stack => record.departed.is_some() || stack::mark(cx, owned.place())? != Mark::Absent,
+        _ => is_mass_deletion && record.departed.is_some(),
+    };
+    Ok(is_guarded.then(|| format!("delete {address}")))
+}
+
+fn hold(state: &State, address: &Address, held: &mut BTreeSet<Address>) {
+    let mut pending = vec![address];
+    while let Some(address) = pending.pop() {
+        if held.insert(address.clone()) {
+            pending.extend(state.inventory.get(address).into_iter().flat_map(|record| &record.needs));
+        }
+    }
+}
+
+fn rounds(mut left: Vec<Owned>) -> Vec<Vec<Address>> {
+    let mut rounds = Vec::new();
+    while !left.is_empty() {
+        let needed: BTreeSet<&Address> = left.iter().flat_map(|owned| &owned.record.needs).collect();
+        let (mut later, mut now): (Vec<Owned>, Vec<Owned>) =
+            left.iter().partition(|owned| needed.contains(owned.address));
+        // Records from different commits can need each other in a circle.
+        if now.is_empty() {
+            now.append(&mut later);
+        }
+        rounds.push(now.into_iter().map(|owned| owned.address.clone()).collect());
+        left = later;
+    }
+    rounds
+}
+
+/// Deletes the resource or lets it go, and drops its record. One that does not bear our mark is not touched.
+pub fn remove(cx: &Context, address: &Address) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    match address.kind {
+        Kind::Function => remove_function(cx, &owned)?,
+        Kind::Parameter => parameter::remove(cx, &owned)?,
+        Kind::Layer | Kind::Stack if owned.record.outlives_git() => {}
+        Kind::Layer => layer::delete(cx, &owned)?,
+        Kind::Stack => stack::delete(cx, &owned)?,
+    }
+    Err(Box::new(Next::Note(address.clone(), None)))
+}
+
+fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {
+    Ok(cx.mark_in(cx.seen.function(owned.place(), Qualifier::Latest)?.map(|latest| &latest.tags)))
+}
+
+fn remove_function(cx: &Context, owned: &Owned) -> Decided<()> {
+    match (function_mark(cx, owned)?, owned.record.outlives_git()) {
+        (Mark::Ours, true) => write(owned.place(), Action::UntagFunction([OWNER_TAG.into()].into())),
+        (mark @ (Mark::Ours | Mark::Absent), false) => {
+            // Mappings are the one thing that outlives its function.
+            for wire in owned.record.function.all_wires().filter(|wire| matches!(wire.part, Part::Mapping { .. })) {
+                wiring::cut(cx, owned, wire)?;
+            }
+            if mark == Mark::Ours { cx.once(owned.place(), Action::DeleteFunction) } else { Ok(()) }
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn cut_wires(cx: &Context, address: &Address, wires: &[Wire]) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    if !matches!(function_mark(cx, &owned)?, Mark::Ours | Mark::Absent) {
+        return Ok(());
+    }
+    let is_left = |wire: &&Wire| owned.record.function.all_wires().any(|other| other == *wire);
+    wires.iter().filter(is_left).try_for_each(|wire| wiring::cut(cx, &owned, wire))
+}
+
+impl State {
+    /// The first of the last `keep` good rollouts, or the previous good one if that is older.
+    pub fn oldest_kept(&self, keep: usize) -> Sequence {
+        let last = self.deployments.iter().rev().take(keep.max(1));
+        last.chain(self.previous_good()).map(|deployment| deployment.sequence).min().unwrap_or_default()
+    }
+
+    /// Drops the releases before `oldest`, and the artifacts that only they needed.
+    pub fn trim(&mut self, oldest: Sequence) {
+        self.deployments.retain(|deployment| deployment.sequence >= oldest);
+        self.artifacts.retain(|_, shelved| shelved.used >= oldest);
+        self.inventory.values_mut().for_each(|record| record.versions.trim(oldest));
+    }
+
+    /// The resources that have versions to delete.
+    pub fn with_surplus(&self, oldest: Sequence, keep: usize) -> Vec<Address> {
+        let records = self.inventory.iter().filter(|(_, record)| !record.versions.surplus(oldest, keep).is_empty());
+        records.map(|(address, _)| address.clone()).collect()
+    }
+}
+
+/// Deletes the versions that driftless made, and that neither a kept release nor any alias needs.
+pub fn delete_surplus(cx: &Context, address: &Address, oldest: Sequence) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    for kept in owned.record.versions.surplus(oldest, cx.terms.environment.keep) {
+        if address.kind == Kind::Layer {
+            layer::delete_version(cx, &owned, kept)?;
+        } else if !kept.foreign {
+            if function_mark(cx, &owned)? != Mark::Ours || is_behind_an_alias(cx, &owned, kept.version)? {
+                continue;
+            }
+            cx.once(owned.place(), Action::DeleteVersion(kept.version))?;
+        }
+        owned.note(|record| record.versions.forget(kept.version))?;
+    }
+    Ok(())
+}
+
+fn is_behind_an_alias(cx: &Context, owned: &Owned, version: Version) -> Decided<bool> {
+    let mut aliases = cx.seen.aliases(owned.place())?.iter();
+    Ok(aliases.any(|alias| alias.version == Some(version) || alias.canary.is_some_and(|it| it.version == version)))
+}

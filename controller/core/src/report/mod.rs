@@ -1,0 +1,75 @@
+//! What driftless has to say about an environment: what drifted, what waits, and what went wrong.
+//! All of it may be printed and stored, so none of it holds a value that came from a parameter, secret or variable.
+
+mod problem;
+mod waiting;
+
+use std::fmt;
+
+pub use problem::*;
+use serde::{Deserialize, Serialize};
+pub use waiting::*;
+
+use crate::ResourceKey;
+use crate::field::Field;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    pub drift: Vec<Drift>,
+    pub waiting: Vec<Waiting>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drift {
+    pub resource: ResourceKey,
+    pub field: Field,
+    pub wanted: Shown,
+    pub found: Shown,
+}
+
+impl Drift {
+    /// The field of a resource that is gone altogether.
+    pub const EXISTENCE: &str = "exists";
+
+    pub fn new(resource: &ResourceKey, field: &str, wanted: Shown, found: Shown) -> Self {
+        Self { resource: resource.clone(), field: field.into(), wanted, found }
+    }
+
+    pub fn deleted(resource: &ResourceKey) -> Self {
+        Self::new(resource, Self::EXISTENCE, Shown::text("yes"), Shown::text("no"))
+    }
+}
+
+/// A value as it may be printed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Shown {
+    Unset,
+    Hidden,
+    Text(String),
+}
+
+impl Shown {
+    pub fn text(value: impl ToString) -> Self {
+        Self::Text(value.to_string())
+    }
+
+    pub fn of(value: Option<impl ToString>) -> Self {
+        value.map_or(Self::Unset, Self::text)
+    }
+
+    pub fn hidden(self) -> Self {
+        if self == Self::Unset { self } else { Self::Hidden }
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unset => "(not set)",
+            Self::Hidden => "(hidden)",
+            Self::Text(text) => text,
+        })
+    }
+}
