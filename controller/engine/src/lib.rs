@@ -5,3 +5,22 @@ pub mod git;
 pub mod layout;
 pub mod package;
 pub mod ports;
+
+mod apply;
+mod catalog;
+mod controller;
+mod desk;
+mod engine;
+mod ledger;
+mod retry;
+mod runner;
+mod session;
+mod store;
+mod work;
+
+pub use catalog::{Catalog, Checkout, Unloadable};
+pub use controller::Schedule;
+pub use desk::{Desk, Order};
+pub use engine::Engine;
+pub use runner::Brief;
+pub use store::{Store, Tracked};

@@ -3,9 +3,11 @@
 mod clock;
 mod cloud;
 mod origin;
+mod reporter;
 mod storage;
 
 pub use clock::*;
 pub use cloud::*;
 pub use origin::*;
+pub use reporter::*;
 pub use storage::*;

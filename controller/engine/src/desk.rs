@@ -1,0 +1,246 @@
+//! The control commands. Each writes `controls.json` and nothing else, except that `rollback` then acts if it can.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use driftless_core::model::Home;
+use driftless_core::pipeline::{self, Caller, by_prefix, known_commits, no_such_commit};
+use driftless_core::report::{Problem, Reason};
+use driftless_core::state::{Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State};
+use driftless_core::status::Status;
+use driftless_core::{Commit, ResourceKey};
+use futures::future::try_join_all;
+
+use crate::Engine;
+use crate::catalog::Catalog;
+use crate::runner::{Brief, Runner, TICK};
+use crate::store::{Store, Tracked};
+
+/// A command as it was typed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Approve { revision: String, destructive: bool },
+    Promote { revision: String, now: bool },
+    Rollback { revision: Option<String>, only: Vec<String> },
+    Pin { revision: String, only: Vec<String> },
+    Unpin { only: Vec<String> },
+    Pause { only: Vec<String> },
+    Resume { only: Vec<String> },
+    Retry,
+}
+
+/// One environment's state and controls, as they were when it was opened.
+pub struct Desk {
+    engine: Arc<Engine>,
+    catalog: Option<Arc<Catalog>>,
+    brief: Brief,
+    store: Store,
+    pub state: Arc<State>,
+    pub controls: Tracked<Controls>,
+}
+
+impl Engine {
+    pub async fn desk(self: &Arc<Self>, catalog: Option<Arc<Catalog>>, brief: Brief) -> Result<Desk, Problem> {
+        let store = self.open(&brief.environment.home).await?;
+        let (state, controls) = tokio::try_join!(store.state(), store.controls())?;
+        if state.etag.is_none() && brief.head.is_none() {
+            let (bucket, key) = (&store.layout.home().name, store.layout.state());
+            let problem = Problem::new(
+                Reason::State,
+                format!("there is no such environment: s3://{bucket}/{key} does not exist"),
+            );
+            return Err(
+                problem.hint("check the names of the project and the environment, the region and the credentials")
+            );
+        }
+        Ok(Desk { engine: self.clone(), catalog, brief, store, state: state.document, controls })
+    }
+}
+
+impl Desk {
+    /// Checks the order, and adds it to the controls under the caller's IAM identity.
+    pub async fn give(&mut self, order: Order, reason: Option<String>) -> Result<Signed<Command>, Problem> {
+        let what = self.command(order).await?;
+        let (at, by) = (self.engine.clock.now(), self.store.cloud.identity().arn.clone());
+        loop {
+            let serial = self.controls.document.next_serial(at);
+            let command = Signed { serial, at, by: by.clone(), reason: reason.clone(), what: what.clone() };
+            let mut controls = self.controls.document.as_ref().clone();
+            controls.obey(command.clone());
+            let key = self.store.layout.controls();
+            if let Some(etag) = self.store.put(&key, controls.encode().into(), self.controls.etag.as_ref()).await? {
+                self.controls = Tracked { document: Arc::new(controls), etag: Some(etag) };
+                return Ok(command);
+            }
+            // Someone else's command came first, or this one landed and its reply was lost.
+            self.controls = self.store.controls().await?;
+            if self.controls.document.log.contains(&command) {
+                return Ok(command);
+            }
+        }
+    }
+
+    /// Carries out the rollback with this serial, or waits for whoever holds the lease to.
+    pub async fn see_rollback_through(self, serial: Serial) -> Result<Status, Problem> {
+        let mut runner = Runner::open(&self.engine, self.catalog, self.brief, Caller::Rollback).await?;
+        loop {
+            runner.deploy().await;
+            let is_done = runner.session.ledger.view(|state| state.spent.contains(&serial) && !state.returning);
+            let is_blocked = runner.session.ledger.rival().is_some();
+            if is_done
+                || !is_blocked
+                || self.engine.shutdown.run_until_cancelled(tokio::time::sleep(TICK / 8)).await.is_none()
+            {
+                break;
+            }
+        }
+        let status = runner.status();
+        runner.retire().await;
+        Ok(status)
+    }
+
+    async fn command(&self, order: Order) -> Result<Command, Problem> {
+        let controls = &self.controls.document;
+        Ok(match order {
+            Order::Approve { revision, destructive } => {
+                Command::Approve(Approval { commit: self.approvable(&revision).await?.id, destructive })
+            }
+            Order::Promote { revision, now } => {
+                if controls.pin.is_some() || self.brief.environment.pin.is_some() {
+                    return Err(Problem::new(Reason::Refused, "the environment is pinned, and a pin wins")
+                        .hint("unpin it, or pin this commit"));
+                }
+                Command::Promote(Promotion { commit: self.deployable(&revision).await?, now })
+            }
+            Order::Rollback { revision: None, only } => {
+                let only = self.select(&only)?;
+                let good = self.previous_good(&only).await?;
+                Command::Pin {
+                    pin: Pin { commit: good.intent.commit.clone(), release: Some(good.release), rollback: true },
+                    only,
+                }
+            }
+            Order::Rollback { revision: Some(revision), only } => {
+                Command::Pin { pin: self.pin(&revision, true).await?, only: self.select(&only)? }
+            }
+            Order::Pin { revision, only } => {
+                Command::Pin { pin: self.pin(&revision, false).await?, only: self.select(&only)? }
+            }
+            Order::Unpin { only } => Command::Unpin { only: self.select(&only)? },
+            Order::Pause { only } => Command::Pause { only: self.select(&only)? },
+            Order::Resume { only } => Command::Resume { only: self.select(&only)? },
+            Order::Retry => Command::Retry,
+        })
+    }
+
+    fn select(&self, typed: &[String]) -> Result<BTreeSet<ResourceKey>, Problem> {
+        let controls = &self.controls.document;
+        let owned = self.state.inventory.iter().map(|(address, record)| record.resource(address));
+        pipeline::select(typed, owned.chain(controls.paused_only.keys().chain(controls.pinned_only.keys()).cloned()))
+    }
+
+    /// For some resources, the last good release that had any of them otherwise than they are now.
+    async fn previous_good(&self, only: &BTreeSet<ResourceKey>) -> Result<&Deployment, Problem> {
+        let none =
+            || Problem::new(Reason::Refused, "there is no earlier good release to go back to").hint("name a commit");
+        let current = self.state.rollout.as_ref().map(|rollout| &rollout.target).or(self.state.live());
+        let Some(current) = current.filter(|_| !only.is_empty()) else {
+            return self.state.previous_good().ok_or_else(none);
+        };
+        let now = self.store.release(current.release).await?;
+        let earlier = self.state.deployments.iter().rev().filter(|it| it.release != current.release && !it.withdrawn);
+        // A second rollback goes further back, not to what the first one left.
+        let pinned =
+            only.iter().filter_map(|key| self.controls.document.pinned_only.get(key)).filter(|pin| pin.what.rollback);
+        let floor = pinned
+            .filter_map(|pin| self.state.deployments.iter().find(|it| Some(it.release) == pin.what.release))
+            .map(|it| it.sequence)
+            .min();
+        for deployment in earlier.filter(|it| floor.is_none_or(|floor| it.sequence < floor)) {
+            let release = self.store.release(deployment.release).await?;
+            let had = |key| release.resource_digest(key);
+            if only.iter().all(|key| had(key).is_some()) && only.iter().any(|key| had(key) != now.resource_digest(key))
+            {
+                return Ok(deployment);
+            }
+        }
+        Err(none())
+    }
+
+    async fn pin(&self, revision: &str, rollback: bool) -> Result<Pin, Problem> {
+        let commit = self.resolve(revision, &known_commits([self.state.as_ref()])).await?;
+        let release = self.state.kept_release_of(&commit.id);
+        if release.is_none() {
+            self.require_valid(&commit).await?;
+        }
+        Ok(Pin { commit, release, rollback })
+    }
+
+    async fn deployable(&self, revision: &str) -> Result<Commit, Problem> {
+        let commit = self.resolve(revision, &known_commits([self.state.as_ref()])).await?;
+        self.require_valid(&commit).await.map(|()| commit)
+    }
+
+    async fn require_valid(&self, commit: &Commit) -> Result<(), Problem> {
+        let Some(catalog) = &self.catalog else { return Ok(()) };
+        catalog
+            .checkout(&commit.id)
+            .await?
+            .outline(&self.brief.environment, &self.store.cloud.identity().account, &commit.id)
+            .map(drop)
+    }
+
+    /// Only what an upstream has verified can be approved, or what this environment has already been given.
+    async fn approvable(&self, revision: &str) -> Result<Commit, Problem> {
+        let upstreams = self.upstream_states().await?;
+        let known = known_commits(upstreams.iter().map(Arc::as_ref).chain([self.state.as_ref()]));
+        let commit = self.resolve(revision, &known).await?;
+        let offers = || upstreams.iter().flat_map(|state| state.verified.offers()).map(|(_, entry)| &entry.commit);
+        let (state, controls) = (&self.state, &self.controls.document);
+        let commanded = controls.pin.iter().chain(controls.pinned_only.values()).map(|pin| &pin.what.commit);
+        let commanded = commanded.chain(controls.promotion.iter().map(|promotion| &promotion.what.commit));
+        let is_given = state.findings.waiting.iter().any(|waiting| waiting.commit() == Some(&commit.id))
+            || offers()
+                .chain(commanded)
+                .chain(state.live().map(|live| &live.intent.commit))
+                .any(|it| it.id == commit.id);
+        let after = pipeline::upstreams(&self.brief.environment, state);
+        if is_given || after.is_empty() {
+            return Ok(commit);
+        }
+        let message = format!("{} has not been verified in {}", commit.id.short(), itertools::join(after, " or "));
+        Err(no_such_commit(message, offers()))
+    }
+
+    /// Without a repository, the upstreams are looked for beside this environment.
+    async fn upstream_states(&self) -> Result<Vec<Arc<State>>, Problem> {
+        let Brief { environment, peers, .. } = &self.brief;
+        let read = pipeline::upstreams(environment, &self.state).into_iter().map(async |name| {
+            let beside = Home { name: Clone::clone(name), ..environment.home.clone() };
+            let state = async {
+                self.engine.open(peers.iter().find(|it| it.name == *name).unwrap_or(&beside)).await?.state().await
+            };
+            // An approver may have no right to read them, and then goes by what this environment waits for.
+            match state.await {
+                Err(problem) if problem.reason.passes() => Err(problem),
+                state => Ok(state.ok().map(|state| state.document)),
+            }
+        });
+        Ok(try_join_all(read).await?.into_iter().flatten().collect())
+    }
+
+    async fn resolve(&self, revision: &str, known: &[&Commit]) -> Result<Commit, Problem> {
+        match (by_prefix(revision, known)?, &self.catalog) {
+            (Some(commit), _) => Ok(commit.clone()),
+            (None, Some(catalog)) => catalog
+                .origin
+                .resolve(revision)
+                .await
+                .map_err(|error| no_such_commit(error.message, known.iter().copied())),
+            (None, None) => Err(no_such_commit(
+                format!("without the repository, {revision} is not a known commit"),
+                known.iter().copied(),
+            )),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What all environments in one process share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftless_core::cloud::{CloudError, Content};
+use driftless_core::model::Home;
+use driftless_core::report::{Problem, Reason};
+use driftless_core::{AccountId, Region};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::layout::Layout;
+use crate::package::Packager;
+use crate::ports::{Clock, Cloud, Connector, Priority, Reporter};
+use crate::store::Store;
+
+pub(crate) type Listing = Arc<BTreeMap<String, Content>>;
+type ListingSlot = Arc<tokio::sync::Mutex<Option<(Instant, Listing)>>>;
+
+pub struct Engine {
+    pub connector: Arc<dyn Connector>,
+    pub clock: Arc<dyn Clock>,
+    pub reporter: Arc<dyn Reporter>,
+    /// Names this process in leases and heartbeats. No other process may have the same.
+    pub name: String,
+    pub lease: Duration,
+    /// Once it is cancelled, work stops after the call in flight, and leases are given back.
+    pub shutdown: CancellationToken,
+    pub(crate) packager: Packager,
+    /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
+    pub(crate) verified: watch::Sender<u64>,
+    listings: Mutex<HashMap<(AccountId, Region), ListingSlot>>,
+}
+
+impl Engine {
+    pub const DEFAULT_LEASE: Duration = Duration::from_secs(20);
+
+    pub fn new(
+        connector: Arc<dyn Connector>,
+        clock: Arc<dyn Clock>,
+        reporter: Arc<dyn Reporter>,
+        name: String,
+    ) -> Self {
+        Self {
+            connector,
+            clock,
+            reporter,
+            name,
+            lease: Self::DEFAULT_LEASE,
+            shutdown: CancellationToken::new(),
+            packager: Packager::default(),
+            verified: watch::Sender::new(0),
+            listings: Mutex::default(),
+        }
+    }
+
+    /// Signs in for an environment, and refuses credentials for any account but its own.
+    pub async fn open(&self, home: &Home) -> Result<Store, Problem> {
+        let cloud = self.connector.connect(&home.region, home.role.as_deref()).await?;
+        let account = &cloud.identity().account;
+        if let Some(expected) = home.account.as_ref().filter(|expected| *expected != account) {
+            let message = format!("{} is in account {expected}, and these credentials are for {account}", home.name);
+            return Err(Problem::new(Reason::WrongAccount, message).hint("switch AWS_PROFILE, or give it a `role`"));
+        }
+        Ok(Store::new(Layout::new(home, account), cloud))
+    }
+
+    /// The region's functions, from a listing that began no earlier than `not_before`.
+    pub(crate) async fn listing(
+        &self,
+        cloud: &dyn Cloud,
+        region: &Region,
+        not_before: Instant,
+        priority: Priority,
+    ) -> Result<Listing, CloudError> {
+        let slot = self.listings.lock().entry((cloud.identity().account.clone(), region.clone())).or_default().clone();
+        let mut slot = slot.lock().await;
+        if let Some((_, listing)) = slot.as_ref().filter(|(began, _)| *began >= not_before) {
+            return Ok(listing.clone());
+        }
+        let began = Instant::now();
+        let listing = Arc::new(cloud.list_functions(region, priority).await?);
+        *slot = Some((began, listing.clone()));
+        Ok(listing)
+    }
+}

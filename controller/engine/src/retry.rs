@@ -1,0 +1,20 @@
+//! How long the engine bears with an outage before it says so.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use driftless_core::cloud::CloudError;
+
+/// About 20 seconds in all.
+pub(crate) const OUTAGE: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(5))
+    .with_max_times(9);
+
+/// For calls that are safe to repeat.
+pub(crate) async fn patiently<T, F>(call: impl FnMut() -> F) -> Result<T, CloudError>
+where
+    F: Future<Output = Result<T, CloudError>>,
+{
+    call.retry(OUTAGE).when(CloudError::is_passing).await
+}

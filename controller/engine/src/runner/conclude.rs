@@ -1,0 +1,103 @@
+//! The end of a pass: what it found is saved and told, and the lease is given back.
+
+use driftless_core::pipeline::Caller;
+use driftless_core::report::Findings;
+use driftless_core::state::Heartbeat;
+use driftless_core::status::Status;
+
+use super::Runner;
+use crate::ledger::Abort;
+use crate::ports::Notice;
+use crate::session::Session;
+
+/// The state keeps this many findings of each sort, so that its size does not follow the fleet's.
+pub(super) const STORED_FINDINGS: usize = 200;
+
+impl Runner {
+    fn findings(&self) -> Findings {
+        let mut findings = Findings::default();
+        for halts in [&self.deploying, &self.pruning, &self.checking] {
+            halts.waiting.iter().for_each(|waiting| waiting.clone().merge_into(&mut findings.waiting));
+            findings.problems.extend(halts.problems.iter().cloned());
+        }
+        for examined in self.examined.values() {
+            findings.drift.extend(examined.drift.iter().cloned());
+            findings.problems.extend(examined.problem.clone());
+        }
+        findings
+            .problems
+            .sort_by(|left, right| (&left.resource, &left.message).cmp(&(&right.resource, &right.message)));
+        findings.problems.dedup();
+        findings
+    }
+
+    pub fn status(&self) -> Status {
+        let (environment, findings, now) = (&self.brief.environment, self.findings(), self.session.now());
+        let status = self.session.ledger.view(|state| Status::new(environment, state, &findings, now));
+        let account = Some(self.session.cloud().identity().account.clone());
+        Status { account, behind: self.behind, checked: self.checked.or(status.checked), ..status }
+    }
+
+    pub fn announce(&self) {
+        self.session.report(Notice::Status(&self.status()));
+    }
+
+    /// Saves what this pass has learnt, if it has learnt anything, and gives the lease back unless a rollout needs it.
+    pub(super) async fn conclude(&mut self) {
+        self.behind = self.count_behind().await;
+        let session = self.session.clone();
+        let Session { ledger, engine, is_onlooker, .. } = session.as_ref();
+        // A command that was refused before its first write leaves no trace.
+        let is_refused =
+            self.caller != Caller::Controller && !ledger.is_leased() && !self.deploying.problems.is_empty();
+        if !is_refused && !is_onlooker && ledger.is_sound() && ledger.rival().is_none() {
+            self.note_findings();
+            let keeps_lease = self.is_rolling() && !engine.shutdown.is_cancelled() && self.caller != Caller::Rollback;
+            if let Err(Abort::Broken(problem)) = if keeps_lease { ledger.renew().await } else { ledger.close().await } {
+                self.deploying.problems.push(problem);
+            }
+            let newest = ledger.view(|state| state.verified.offers().next().map(|(_, entry)| entry.at));
+            if std::mem::replace(&mut self.offered, newest) != newest {
+                engine.verified.send_modify(|count| *count += 1);
+            }
+        }
+        self.announce();
+    }
+
+    fn note_findings(&self) {
+        let (ledger, now) = (&self.session.ledger, self.session.now());
+        let mut findings = self.findings();
+        findings.drift.truncate(STORED_FINDINGS);
+        findings.problems.truncate(STORED_FINDINGS);
+        if ledger.view(|state| state.findings != findings) {
+            ledger.edit(|state| state.findings = findings);
+        }
+        let is_fresh = |beat: &Heartbeat| {
+            now.duration_since(beat.at) < Heartbeat::INTERVAL && (beat.checked.is_some() || self.checked.is_none())
+        };
+        if self.caller == Caller::Controller && !ledger.view(|state| state.heartbeat.as_ref().is_some_and(is_fresh)) {
+            let beat = Heartbeat { controller: self.session.engine.name.clone(), at: now, checked: self.checked };
+            ledger.edit(|state| state.heartbeat = Some(beat));
+        }
+    }
+
+    /// Gives back the lease and takes back the heartbeat. A rollout stays where it is, for whoever comes next.
+    pub async fn retire(self) {
+        let Session { ledger, engine, home, .. } = self.session.as_ref();
+        let is_ours = |beat: &Heartbeat| beat.controller == engine.name;
+        let retired = async {
+            if self.caller == Caller::Controller {
+                ledger.refresh().await?;
+            } else if !ledger.is_leased() {
+                return Ok(());
+            }
+            if ledger.view(|state| state.heartbeat.as_ref().is_some_and(is_ours)) {
+                ledger.edit(|state| state.heartbeat = None);
+            }
+            ledger.close().await
+        };
+        if let Err(Abort::Broken(problem)) = retired.await {
+            tracing::warn!(environment = %home.name, "the lease was not given back, and will run out: {problem}");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Gathers what the pipeline asks to know, from git, the bucket and the upstream environments.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use driftless_core::model::Home;
+use driftless_core::pipeline::{self, Caller, Choice, Facts, Following, Known, Need, Situation, Unsure};
+use driftless_core::report::{Problem, Reason};
+use driftless_core::state::{Followed, State};
+use driftless_core::{Commit, CommitId, EnvName, Lineage, Outline, Release, ReleaseId};
+use futures::future::join_all;
+
+use super::Runner;
+use crate::catalog::Catalog;
+use crate::ports::Head;
+use crate::store::Tracked;
+
+pub(super) type Upstream = Result<Tracked<State>, Problem>;
+
+/// How far back the ancestors go that the state keeps of the branch's head.
+const ANCESTRY: usize = 30;
+
+impl Runner {
+    /// Reads the state, the controls and the upstreams' states.
+    pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
+        let session = self.session.clone();
+        let is_first = !session.ledger.is_sound() && self.checked.is_none();
+        tokio::try_join!(session.ledger.refresh(), session.refresh_controls())?;
+        if is_first {
+            self.recall_findings();
+        }
+        self.refresh_upstreams().await;
+        Ok(())
+    }
+
+    pub fn has_upstreams(&self) -> bool {
+        !self.upstreams.is_empty()
+    }
+
+    /// Whether a command, or a commit from upstream, has come in.
+    pub async fn has_news(&mut self) -> bool {
+        self.session.refresh_controls().await == Ok(true) || self.refresh_upstreams().await
+    }
+
+    async fn refresh_upstreams(&mut self) -> bool {
+        let state = self.session.ledger.state();
+        let names = pipeline::upstreams(&self.brief.environment, &state);
+        let homes: Vec<&Home> = self.brief.peers.iter().filter(|peer| names.contains(&peer.name)).collect();
+        let read = join_all(homes.into_iter().map(|home| self.read_upstream(home))).await;
+        let is_known = |(name, new): &(EnvName, Upstream)| match (self.upstreams.get(name), new) {
+            (Some(Ok(old)), Ok(new)) => old.etag == new.etag || old.document.verified == new.document.verified,
+            (old, new) => matches!((old, new), (Some(Err(_)), Err(_))),
+        };
+        let has_changed = !read.iter().all(is_known);
+        self.upstreams = read.into_iter().collect();
+        has_changed
+    }
+
+    async fn read_upstream(&self, home: &Home) -> (EnvName, Upstream) {
+        let known = self.upstreams.get(&home.name).and_then(|known| known.as_ref().ok());
+        let read = async {
+            let store = self.session.engine.open(home).await?;
+            let newer = store.newer(&store.layout.state(), known.and_then(|known| known.etag.as_ref())).await?;
+            Ok(newer.or(known.cloned()).unwrap_or_default())
+        };
+        (home.name.clone(), read.await)
+    }
+
+    /// Takes the branch's head as the one that is followed. If it cannot be, says why.
+    pub(super) async fn follow(&mut self) -> (Option<Commit>, Option<Problem>) {
+        let followed = match self.brief.head.clone().filter(|_| self.caller != Caller::Rollback) {
+            None => return (None, None),
+            Some(Ok(head)) => self.take_head(&head).await.map(|()| head.commit),
+            Some(Err(problem)) => Err(problem),
+        };
+        (followed.clone().ok(), followed.err())
+    }
+
+    async fn take_head(&mut self, head: &Head) -> Result<(), Problem> {
+        let (state, caller, now) = (self.session.ledger.state(), self.caller.clone(), self.session.now());
+        let following = self
+            .know(|facts| pipeline::follow(&state, head.branch.as_deref(), &head.commit, &caller, facts, now))
+            .await?;
+        let origin = self.catalog()?.origin.clone();
+        if following == Following::Rewritten && origin.head().await?.commit.id != head.commit.id {
+            return Err(Problem::new(Reason::Git, "the branch has moved since it was fetched"));
+        }
+
+        let is_exact = caller.apply().is_some_and(|apply| apply.exact);
+        let earlier = state.followed.as_ref();
+        let branch = head.branch.clone().filter(|_| !is_exact).or_else(|| earlier?.branch.clone());
+        if earlier.is_some_and(|earlier| earlier.commit.id == head.commit.id && earlier.branch == branch) {
+            return Ok(());
+        }
+        drop(state);
+        let log = origin.log(&head.commit.id, ANCESTRY).await?;
+        let ancestors = [log.get(1), log.last()].into_iter().flatten().map(|commit| commit.id.clone()).collect();
+        self.session
+            .ledger
+            .edit(|state| state.followed = Some(Followed { branch, commit: head.commit.clone(), ancestors }));
+        // A name such as `main~2` now means another commit.
+        self.facts.revisions.clear();
+        Ok(())
+    }
+
+    pub(super) async fn choose(&mut self, head: Option<&Commit>) -> Choice {
+        let (state, controls) = (self.session.ledger.state(), self.session.controls());
+        let readable = |read: &Upstream| read.as_ref().map(|it| it.document.clone()).map_err(Problem::to_string);
+        let upstreams: BTreeMap<_, _> =
+            self.upstreams.iter().map(|(name, read)| (name.clone(), readable(read))).collect();
+        // Only what is asked for again is kept, so the facts do not grow with the history.
+        let mut earlier = std::mem::take(&mut self.facts);
+        for id in state.running() {
+            self.facts.take_from(&mut earlier, &Need::Release(id));
+        }
+        loop {
+            let situation = Situation {
+                environment: &self.brief.environment,
+                state: &state,
+                controls: &controls,
+                head,
+                upstreams: &upstreams,
+                caller: &self.caller,
+                facts: &self.facts,
+                now: self.session.now(),
+            };
+            match situation.choose() {
+                Ok(choice) => return choice,
+                Err(need) if self.facts.take_from(&mut earlier, &need) => {}
+                Err(need) => self.learn(need).await,
+            }
+        }
+    }
+
+    async fn know<T>(&mut self, decide: impl Fn(&Facts) -> Known<T>) -> Result<T, Problem> {
+        loop {
+            let need = match decide(&self.facts) {
+                Ok(known) => return Ok(known),
+                Err(Unsure::Problem(problem)) => return Err(problem),
+                Err(Unsure::Need(need)) => need,
+            };
+            self.learn(need).await;
+        }
+    }
+
+    pub(super) async fn release(&mut self, id: ReleaseId) -> Result<Arc<Release>, Problem> {
+        let release = self.know(|facts| facts.release(id)).await;
+        self.facts.releases.retain(|_, release| release.is_ok());
+        release
+    }
+
+    pub(super) async fn count_behind(&mut self) -> Option<usize> {
+        let head = self.brief.head.as_ref()?.as_ref().ok()?.commit.id.clone();
+        let live = self.session.ledger.view(|state| Some(state.live()?.intent.commit.id.clone()))?;
+        match self.know(|facts| facts.lineage(&head, &live)).await.ok()? {
+            Lineage::Ahead(commits) => Some(commits),
+            Lineage::Same | Lineage::Behind => Some(0),
+            _ => None,
+        }
+    }
+
+    async fn learn(&mut self, need: Need) {
+        match need {
+            Need::Outline(commit) => {
+                let outline = self.render(&commit).await;
+                self.facts.outlines.insert(commit, outline);
+            }
+            Need::Release(id) => {
+                let release = self.session.store.release(id).await;
+                self.facts.releases.insert(id, release);
+            }
+            Need::Lineage(commit, other) => {
+                let lineage = async { Ok(self.catalog()?.origin.lineage(&commit, &other).await?) }.await;
+                self.facts.lineages.insert((commit, other), lineage);
+            }
+            Need::Revision(revision) => {
+                let commit = async { Ok(self.catalog()?.origin.resolve(&revision).await?) }.await;
+                self.facts.revisions.insert(revision, commit);
+            }
+        }
+    }
+
+    async fn render(&self, commit: &CommitId) -> Result<Arc<Outline>, Problem> {
+        let checkout = self.catalog()?.checkout(commit).await?;
+        checkout.outline(&self.brief.environment, &self.session.cloud().identity().account, commit)
+    }
+
+    pub(super) fn catalog(&self) -> Result<&Arc<Catalog>, Problem> {
+        let missing = || {
+            Problem::new(Reason::Git, "this needs the repository").hint("give --repo, or leave it to the controller")
+        };
+        self.catalog.as_ref().ok_or_else(missing)
+    }
+}

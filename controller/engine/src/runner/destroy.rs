@@ -1,0 +1,79 @@
+//! `destroy`: prunes against a release that has nothing in it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use driftless_core::model::Blueprint;
+use driftless_core::pipeline::{Apply, Caller};
+use driftless_core::planner::Purpose;
+use driftless_core::report::{Problem, Reason};
+use driftless_core::{Outline, Release};
+
+use super::{Brief, Runner, TICK};
+use crate::Engine;
+use crate::ledger::Abort;
+use crate::retry::patiently;
+use crate::work::Halts;
+
+impl Engine {
+    /// Deletes all that the environment owns, consumers first, and then its state. Asking is the caller's job.
+    pub async fn destroy(self: &Arc<Self>, brief: Brief) -> Result<(), Vec<Problem>> {
+        let mut runner =
+            Runner::open(self, None, brief, Caller::Apply(Apply::default())).await.map_err(|it| vec![it])?;
+        let problems = loop {
+            match runner.destroy().await {
+                Ok(problems) if problems.is_empty() => return Ok(()),
+                Ok(problems) => break problems,
+                Err(Abort::Broken(problem)) => break vec![problem],
+                Err(Abort::Interrupted) if self.shutdown.is_cancelled() => {
+                    break vec![Problem::new(Reason::Refused, "interrupted").hint("run it again to delete the rest")];
+                }
+                Err(Abort::Interrupted) => tokio::time::sleep(TICK).await,
+            }
+        };
+        runner.retire().await;
+        Err(problems)
+    }
+}
+
+impl Runner {
+    async fn destroy(&mut self) -> Result<Vec<Problem>, Abort> {
+        self.refresh().await?;
+        let (session, state) = (self.session.clone(), self.session.ledger.state());
+        if let Some(beat) = state.controller(session.now()) {
+            let problem =
+                Problem::new(Reason::Refused, format!("the controller {} would deploy it again", beat.controller));
+            return Err(problem.hint("remove the environment from git, or stop the controller, first").into());
+        }
+        let Some(followed) = &state.followed else { return Ok(Vec::new()) };
+        let nothing = Outline::new(Blueprint::default()).map_err(|cycle| Problem::new(Reason::State, cycle))?;
+        let nothing = Arc::new(Release::new(Arc::new(nothing), &BTreeMap::new()));
+        let mut work = self.work(nothing, &followed.commit.id, state.sequence, Purpose::Rollout);
+        work.terms.confirmed = true;
+
+        let destroying = async {
+            // From here on there is nothing to heal toward, so what follows a crash is a first deploy, or the rest of this.
+            session.ledger.edit(|state| {
+                (state.rollout, state.returning) = (None, false);
+                state.deployments.clear();
+                state.artifacts.clear();
+                for record in state.inventory.values_mut() {
+                    (record.deployed, record.function.wired, record.departed) = (None, None, None);
+                }
+            });
+            session.ledger.save().await?;
+            let halts = work.prune().await.unless_aborted()?;
+            if halts.problems.is_empty() {
+                session.clear_bucket().await.map_err(|halt| Halts::from(halt).into_abort())?;
+            }
+            Ok(halts.problems)
+        };
+        let problems = self.supervisor().watch(destroying, std::future::pending()).await?;
+        if problems.is_empty() {
+            let layout = &session.store.layout;
+            let documents = [layout.controls(), layout.state()];
+            patiently(|| session.cloud().delete(layout.home(), &documents)).await.map_err(Problem::from)?;
+        }
+        Ok(problems)
+    }
+}

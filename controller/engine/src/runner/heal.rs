@@ -1,0 +1,208 @@
+//! Takes a second look at what a survey has found, and heals, refreshes or reports it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use driftless_core::ResourceKey;
+use driftless_core::graph::Node;
+use driftless_core::model::DriftPolicy;
+use driftless_core::planner::Verdict;
+use driftless_core::report::{Drift, Problem, Shown, WaitReason};
+use driftless_core::state::{Happening, Stamp};
+use itertools::Itertools;
+
+use super::Runner;
+use crate::ledger::Abort;
+use crate::ports::{Notice, Priority};
+use crate::work::{Depth, Halts, Work};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Suspect {
+    pub node: Node,
+    pub depth: Depth,
+    /// As it was when the node was looked at. If it has been deployed since, the suspicion is void.
+    pub stamp: Option<Stamp>,
+}
+
+/// What is known to be wrong with a node.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Examined {
+    pub drift: Vec<Drift>,
+    pub problem: Option<Problem>,
+    /// Only a look as deep as the one that found it can clear it.
+    depth: Depth,
+}
+
+impl Runner {
+    /// Looks at everything, and deals with what it finds.
+    pub async fn check(&mut self) {
+        let surveyed = async {
+            let Some(survey) = self.survey(Priority::Check).await? else { return Ok(None) };
+            let inspect = |node| survey.inspect(node, Depth::StackResources);
+            let (suspects, halts) = survey.work.each("checking", survey.nodes.iter().cloned().collect(), inspect).await;
+            halts.into_result().map(|()| Some(suspects.into_iter().flatten().collect::<Vec<_>>()))
+        };
+        match surveyed.await {
+            Ok(None) => {}
+            Ok(Some(suspects)) => {
+                self.note_check();
+                while !self.heal(&suspects, std::future::pending()).await
+                    && !self.session.engine.shutdown.is_cancelled()
+                {}
+            }
+            Err(halts) => self.note_failed_check(halts),
+        }
+    }
+
+    pub fn note_check(&mut self) {
+        (self.checked, self.checking) = (Some(self.session.now()), Halts::default());
+    }
+
+    /// A check that could not run is a problem until one has. It never reads as "no drift".
+    pub fn note_failed_check(&mut self, halts: impl Into<Halts>) {
+        self.checking.problems = halts.into().problems.into_iter().take(1).collect();
+    }
+
+    /// False when it was interrupted, by `news` or otherwise, and the suspects are still to be dealt with.
+    pub async fn heal(&mut self, suspects: &[Suspect], news: impl Future<Output = ()>) -> bool {
+        if suspects.is_empty() {
+            return true;
+        }
+        self.sight = Arc::default();
+        let outcome = match self.refresh().await {
+            Ok(()) => self.supervisor().watch(self.confirm_and_heal(suspects), news).await,
+            Err(problem) => Err(problem.into()),
+        };
+        if let Err(Abort::Broken(problem)) = &outcome {
+            self.note_failed_check(problem.clone());
+        }
+        self.conclude().await;
+        outcome != Err(Abort::Interrupted)
+    }
+
+    async fn confirm_and_heal(&mut self, suspects: &[Suspect]) -> Result<(), Abort> {
+        // What differs while someone else deploys is their work in progress.
+        let work = self.healing_work().await?.filter(|_| self.session.ledger.rival().is_none());
+        let Some(work) = work else { return Ok(()) };
+        let mut depths = BTreeMap::new();
+        for Suspect { node, depth, .. } in
+            suspects.iter().filter(|it| self.is_at_rest(&work, &it.node) && work.stamp(&it.node) == it.stamp)
+        {
+            depths.entry(node.clone()).and_modify(|known: &mut Depth| *known = (*known).max(*depth)).or_insert(*depth);
+        }
+        self.examined.retain(|node, _| work.release.digest(node).is_some());
+
+        let verdicts = self.examine(&Work { priority: Priority::Check, ..work.clone() }, depths.clone()).await?;
+        let is_drifted = |node: &&Node| matches!(verdicts.get(node), Some(Verdict::Drifted(_))) && self.heals(node);
+        let is_stale = |node: &&Node| verdicts.get(node) == Some(&Verdict::Stale) && self.may_touch(node);
+        let drifted: BTreeSet<Node> = verdicts.keys().filter(is_drifted).cloned().collect();
+        let mut nodes = work.release.graph.downstream_of(drifted.iter().chain(verdicts.keys().filter(is_stale)));
+        nodes.retain(|node| self.is_at_rest(&work, node));
+        if nodes.is_empty() {
+            return Ok(());
+        }
+        self.announce();
+
+        let mut healed = self.examined.clone();
+        let (worked, halts) = work.converge(&nodes, &drifted).await;
+        let problems = halts.unless_aborted()?.problems;
+        let failed: BTreeSet<&ResourceKey> = problems.iter().flat_map(|problem| &problem.resource).collect();
+        let worked: BTreeSet<Node> = worked.into_iter().filter(|node| !failed.contains(&node.resource())).collect();
+        // CloudFormation's detection takes minutes, and is not repeated to confirm an update that has succeeded.
+        for node in &worked {
+            self.examined.entry(node.clone()).and_modify(|examined| examined.depth = Depth::Ordinary);
+        }
+        let unsure =
+            nodes.into_iter().filter(|node| self.examined.contains_key(node) && !failed.contains(&node.resource()));
+        let unsure = unsure.map(|node| (node, Depth::Ordinary)).collect();
+        self.examine(&work, unsure).await?;
+
+        healed.retain(|node, _| drifted.contains(node) && !self.examined.contains_key(node));
+        self.log_healing(&healed, worked.difference(&drifted).map(Node::resource).collect());
+        self.note_problems(problems);
+        self.is_untidy = true;
+        Ok(())
+    }
+
+    /// Examines the nodes, and keeps what it finds.
+    async fn examine(&mut self, work: &Work, depths: BTreeMap<Node, Depth>) -> Result<BTreeMap<Node, Verdict>, Abort> {
+        let mut verdicts = BTreeMap::new();
+        for (node, depth, result) in work.examine(depths).await.map_err(Halts::into_abort)? {
+            let (resource, known) = (node.resource(), self.examined.get(&node));
+            let drift = match &result {
+                Ok(Verdict::Equal) if known.is_some_and(|known| known.depth > depth) => continue,
+                Ok(Verdict::Drifted(drift)) => drift.clone(),
+                Ok(Verdict::Stale) if !self.may_touch(&node) => {
+                    vec![Drift::new(
+                        &resource,
+                        "references",
+                        Shown::text("current values"),
+                        Shown::text("earlier values"),
+                    )]
+                }
+                Ok(_) => Vec::new(),
+                Err(_) => known.map(|known| known.drift.clone()).unwrap_or_default(),
+            };
+            if !drift.is_empty() && known.is_none_or(|known| known.drift.is_empty()) {
+                self.session.report(Notice::DriftDetected(&resource));
+            }
+            if drift.is_empty() && result.is_ok() {
+                self.examined.remove(&node);
+            } else {
+                let depth = if resource.kind == driftless_core::Kind::Stack && !drift.is_empty() {
+                    depth
+                } else {
+                    Depth::Ordinary
+                };
+                self.examined.insert(node.clone(), Examined { drift, problem: result.clone().err(), depth });
+            }
+            verdicts.extend(result.map(|verdict| (node, verdict)));
+        }
+        Ok(verdicts)
+    }
+
+    fn log_healing(&self, healed: &BTreeMap<Node, Examined>, refreshed: BTreeSet<ResourceKey>) {
+        let describe = |(node, found): (&Node, &Examined)| {
+            format!("{} ({})", node.resource(), found.drift.iter().map(|drift| &drift.field).join(", "))
+        };
+        healed.keys().for_each(|node| self.session.report(Notice::DriftHealed(&node.resource())));
+        if !healed.is_empty() {
+            self.session.log(Happening::Healed(healed.iter().map(describe).collect()));
+        }
+        if !refreshed.is_empty() {
+            self.session.log(Happening::Refreshed(refreshed.into_iter().collect()));
+        }
+    }
+
+    pub(super) fn note_problems(&mut self, problems: Vec<Problem>) {
+        for problem in problems {
+            match problem.resource.clone() {
+                Some(resource) => self.examined.entry(Node::Resource(resource)).or_default().problem = Some(problem),
+                None => self.checking.problems.push(problem),
+            }
+        }
+    }
+
+    /// Until it has looked for itself, a runner goes by what the last one found.
+    pub(super) fn recall_findings(&mut self) {
+        let state = self.session.ledger.state();
+        for (resource, drift) in state.findings.drift.iter().cloned().into_group_map_by(|drift| drift.resource.clone())
+        {
+            self.examined.insert(Node::Resource(resource), Examined { drift, ..Examined::default() });
+        }
+        if state.departing().next().is_some() || state.inventory.values().any(|it| !it.function.loose.is_empty()) {
+            self.pruning.waiting =
+                state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
+        }
+    }
+
+    fn may_touch(&self, node: &Node) -> bool {
+        !self.session.is_onlooker
+            && !self.is_paused()
+            && !self.session.controls().paused_only.contains_key(&node.resource())
+    }
+
+    pub(super) fn heals(&self, node: &Node) -> bool {
+        self.brief.environment.drift == DriftPolicy::Heal && self.may_touch(node)
+    }
+}

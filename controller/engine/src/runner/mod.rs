@@ -1,0 +1,260 @@
+//! Runs one environment. `apply`, `run`, `rollback` and `status` are all doors to this.
+
+mod begin;
+mod conclude;
+mod decide;
+mod destroy;
+mod heal;
+mod look;
+mod plan;
+mod rollout;
+mod supervise;
+mod survey;
+mod tidy;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftless_core::graph::Node;
+use driftless_core::model::{Environment, Home};
+use driftless_core::pipeline::{self, Caller, Direction, Facts};
+use driftless_core::planner::{Purpose, Terms};
+use driftless_core::report::{Problem, Reason, WaitReason, Waiting};
+use driftless_core::state::{Happening, Sequence, Serial};
+use driftless_core::{CommitId, Digest, EnvName, Place, Release};
+pub(crate) use heal::Suspect;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+pub(crate) use survey::Survey;
+
+use crate::Engine;
+use crate::catalog::Catalog;
+use crate::ledger::Abort;
+use crate::ports::{Head, Priority};
+use crate::session::Session;
+use crate::work::{Halts, Sight, Work};
+
+/// How often the controls, the alarms, the upstreams and a rival's lease are looked at.
+pub(crate) const TICK: Duration = Duration::from_secs(2);
+
+/// What an environment is asked to follow.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Brief {
+    pub environment: Environment,
+    /// Where the project's other environments are.
+    pub peers: Vec<Home>,
+    /// `None` without a repository.
+    pub head: Option<Result<Head, Problem>>,
+}
+
+impl Brief {
+    pub fn new(environment: &Environment, all: &[Environment], head: Result<Head, Problem>) -> Self {
+        let peers = all.iter().map(|peer| peer.home.clone()).collect();
+        Self { environment: environment.clone(), peers, head: Some(head) }
+    }
+
+    /// For when there is no repository to say more.
+    pub fn bare(home: Home) -> Self {
+        Self { environment: Environment::at(home), peers: Vec::new(), head: None }
+    }
+}
+
+pub(crate) struct Runner {
+    pub session: Arc<Session>,
+    pub brief: Brief,
+    catalog: Option<Arc<Catalog>>,
+    caller: Caller,
+    facts: Facts,
+    upstreams: BTreeMap<EnvName, decide::Upstream>,
+    sight: Arc<Sight>,
+    /// The alarms of the rollout in hand.
+    alarms: Arc<Mutex<Vec<(usize, Place)>>>,
+    /// What failed in this run of a command, which tries each release once.
+    failed: Option<Digest>,
+    /// The latest command that a deploy has seen.
+    heeded: Serial,
+    /// There may be old versions and artifacts to delete.
+    is_untidy: bool,
+
+    /// What the latest deploy, prune and check have each left open.
+    deploying: Halts,
+    pruning: Halts,
+    checking: Halts,
+    examined: BTreeMap<Node, heal::Examined>,
+    checked: Option<Timestamp>,
+    behind: Option<usize>,
+    /// When the newest commit was verified that the environments after this one have been told of.
+    offered: Option<Timestamp>,
+}
+
+impl Runner {
+    pub async fn open(
+        engine: &Arc<Engine>,
+        catalog: Option<Arc<Catalog>>,
+        brief: Brief,
+        caller: Caller,
+    ) -> Result<Self, Problem> {
+        let home = brief.environment.home.clone();
+        let store = engine.open(&home).await?;
+        Ok(Self::new(Session::new(engine.clone(), home, store), catalog, brief, caller))
+    }
+
+    fn new(session: Session, catalog: Option<Arc<Catalog>>, brief: Brief, caller: Caller) -> Self {
+        Self {
+            session: Arc::new(session),
+            brief,
+            catalog,
+            caller,
+            facts: Facts::default(),
+            upstreams: BTreeMap::new(),
+            sight: Arc::default(),
+            alarms: Arc::default(),
+            failed: None,
+            heeded: Serial::default(),
+            is_untidy: true,
+            deploying: Halts::default(),
+            pruning: Halts::default(),
+            checking: Halts::default(),
+            examined: BTreeMap::new(),
+            checked: None,
+            behind: None,
+            offered: None,
+        }
+    }
+
+    /// Takes the environment as far as it can go without waiting: for a gate, a canary step or a rival.
+    pub async fn deploy(&mut self) {
+        self.deploying = loop {
+            self.sight = Arc::default();
+            match self.pass().await {
+                Ok(halts) => break halts,
+                Err(Abort::Interrupted) if !self.session.engine.shutdown.is_cancelled() => {}
+                Err(Abort::Interrupted) => break Halts::default(),
+                Err(Abort::Broken(problem)) => break problem.into(),
+            }
+        };
+        self.conclude().await;
+    }
+
+    async fn pass(&mut self) -> Result<Halts, Abort> {
+        self.refresh().await?;
+        self.heeded = self.session.controls().latest();
+        if let Some(holder) = self.session.ledger.rival() {
+            return Ok(Waiting::Lease { holder }.into());
+        }
+        self.supervisor().watch(self.steer(), std::future::pending()).await
+    }
+
+    /// Does what the pipeline directs until there is nothing more to do, or something to wait for.
+    async fn steer(&mut self) -> Result<Halts, Abort> {
+        let (head, unfollowed) = self.follow().await;
+        if let Some(refusal) = unfollowed.clone().filter(|_| self.caller.apply().is_some()) {
+            return Ok(refusal.into());
+        }
+        loop {
+            let choice = self.choose(head.as_ref()).await;
+            let mut halts = Halts { waiting: choice.waiting, problems: choice.problems, abort: None };
+            halts.problems.extend(unfollowed.clone());
+
+            let direction = self.session.ledger.view(|state| pipeline::direct(state, choice.target.as_ref()));
+            let moved = match direction {
+                Direction::Rest => return Ok(halts),
+                Direction::Begin(target) if self.failed == Some(target.outline.content) => {
+                    let failure = self.session.ledger.view(|state| state.failure.clone());
+                    halts.problems.extend(failure.into_iter().flat_map(|failure| failure.problems));
+                    return Ok(halts);
+                }
+                Direction::Begin(target) => self.begin(target).await,
+                Direction::Relabel(intent) => {
+                    self.session.ledger.edit(|state| state.relabel(intent, self.session.now()));
+                    Ok(())
+                }
+                Direction::Continue(intent) => self.carry_on(intent).await,
+                Direction::GiveWay { then_return } => self.give_way(then_return).await,
+                Direction::Return => self.go_back().await,
+            };
+            if let Err(stopped) = moved {
+                halts.absorb(stopped.unless_aborted()?);
+                return Ok(halts);
+            }
+        }
+    }
+
+    async fn give_way(&mut self, then_return: bool) -> Result<(), Halts> {
+        let given_up = self.session.ledger.edit(|state| {
+            let rollout = state.give_up();
+            state.returning &= then_return;
+            rollout
+        });
+        if let Some(rollout) = given_up {
+            self.session.log(Happening::Superseded { commit: rollout.target.intent.commit });
+        }
+        self.end_rollout().await
+    }
+
+    /// Saves the end of a rollout at once: after a crash, it must not be taken up again.
+    async fn end_rollout(&mut self) -> Result<(), Halts> {
+        self.alarms.lock().clear();
+        self.sight = Arc::default();
+        Ok(self.session.ledger.save().await?)
+    }
+
+    fn work(&self, release: Arc<Release>, commit: &CommitId, sequence: Sequence, purpose: Purpose) -> Work {
+        let terms = Terms {
+            environment: self.brief.environment.clone(),
+            account: self.session.cloud().identity().account.clone(),
+            commit: commit.clone(),
+            sequence,
+            purpose,
+            recover: self.caller.apply().is_some_and(|apply| apply.recover),
+            confirmed: false,
+        };
+        let priority = if purpose == Purpose::Return { Priority::Rollback } else { Priority::Rollout };
+        Work { session: self.session.clone(), release, terms, priority, sight: self.sight.clone() }
+    }
+
+    /// Work on the live release, if there is one.
+    async fn live_work(&mut self, purpose: Purpose) -> Result<Option<Work>, Problem> {
+        let Some(live) = self.session.ledger.view(|state| state.live().cloned()) else { return Ok(None) };
+        let release = self.release(live.release).await?;
+        Ok(Some(self.work(release, &live.intent.commit.id, live.sequence, purpose)))
+    }
+
+    fn is_paused(&self) -> bool {
+        pipeline::pause(&self.brief.environment, &self.session.controls()).is_some()
+    }
+
+    /// Whether a rollout needs watching: its alarms, or the end of its step.
+    fn is_rolling(&self) -> bool {
+        self.session.ledger.view(|state| state.rollout.as_ref().is_some_and(|rollout| !rollout.parked))
+    }
+
+    /// Whether a command came in while it was pruning or healing.
+    pub fn has_unheeded_command(&self) -> bool {
+        self.session.ledger.is_sound() && self.session.controls().latest() != self.heeded
+    }
+
+    pub fn is_waiting_for(&self, reasons: &[WaitReason]) -> bool {
+        self.deploying.waiting.iter().any(|waiting| reasons.contains(&waiting.reason()))
+    }
+
+    /// Whether the last pass met an outage, or could not read the state or follow the branch.
+    pub fn is_stopped(&self) -> bool {
+        let stops = |reason: Reason| reason.passes() || reason == Reason::Git;
+        !self.session.ledger.is_sound() || self.deploying.problems.iter().any(|problem| stops(problem.reason))
+    }
+
+    /// How long until something that is waited for comes about, if that is before `longest`.
+    pub fn rest(&self, longest: Duration) -> Duration {
+        let now = self.session.now();
+        let ends = self.deploying.waiting.iter().filter_map(Waiting::until);
+        let rest = ends
+            .map(|end| Duration::try_from(end.duration_since(now)).unwrap_or_default())
+            .fold(longest, Duration::min);
+        match self.is_rolling() || self.is_waiting_for(&[WaitReason::Lease]) {
+            true => rest.min(TICK).min(self.session.engine.lease / 8),
+            false => rest,
+        }
+    }
+}

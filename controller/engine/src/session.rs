@@ -1,0 +1,91 @@
+//! One environment, signed in: its state, its controls, and whom to tell.
+
+use std::sync::Arc;
+
+use driftless_core::model::Home;
+use driftless_core::report::Problem;
+use driftless_core::state::{Controls, Event, Happening, State};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::Engine;
+use crate::ledger::Ledger;
+use crate::ports::{Cloud, Notice};
+use crate::store::{Store, Tracked};
+
+pub(crate) struct Session {
+    pub engine: Arc<Engine>,
+    pub home: Home,
+    pub store: Store,
+    pub ledger: Ledger,
+    /// It only looks: it takes no lease, and what it notes is never saved.
+    pub is_onlooker: bool,
+    controls: Mutex<Tracked<Controls>>,
+    interrupt: Mutex<CancellationToken>,
+}
+
+impl Session {
+    pub fn new(engine: Arc<Engine>, home: Home, store: Store) -> Self {
+        Self::with(engine, home, store, Arc::default(), Tracked::default())
+    }
+
+    fn with(engine: Arc<Engine>, home: Home, store: Store, state: Arc<State>, controls: Tracked<Controls>) -> Self {
+        Self {
+            ledger: Ledger::new(engine.clone(), store.clone(), state),
+            interrupt: Mutex::new(engine.shutdown.child_token()),
+            controls: Mutex::new(controls),
+            is_onlooker: false,
+            engine,
+            home,
+            store,
+        }
+    }
+
+    /// A copy of this moment, to look through without disturbing the work.
+    pub fn onlooker(&self) -> Self {
+        let (state, controls) = (self.ledger.state(), self.controls.lock().clone());
+        Self {
+            is_onlooker: true,
+            ..Self::with(self.engine.clone(), self.home.clone(), self.store.clone(), state, controls)
+        }
+    }
+
+    pub fn cloud(&self) -> &dyn Cloud {
+        self.store.cloud.as_ref()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.engine.clock.now()
+    }
+
+    pub fn controls(&self) -> Arc<Controls> {
+        self.controls.lock().document.clone()
+    }
+
+    /// Reads the controls, and says whether they have changed.
+    pub async fn refresh_controls(&self) -> Result<bool, Problem> {
+        let known = self.controls.lock().etag.clone();
+        let newer = self.store.newer(&self.store.layout.controls(), known.as_ref()).await?;
+        Ok(newer.map(|newer| *self.controls.lock() = newer).is_some())
+    }
+
+    /// Cancelled when the work in hand is to stop after the call in flight.
+    pub fn interrupt(&self) -> CancellationToken {
+        self.interrupt.lock().clone()
+    }
+
+    pub fn resume(&self) {
+        *self.interrupt.lock() = self.engine.shutdown.child_token();
+    }
+
+    pub fn report(&self, notice: Notice<'_>) {
+        self.engine.reporter.report(&self.home, notice);
+    }
+
+    pub fn log(&self, what: Happening) {
+        let event = Event { at: self.now(), by: self.cloud().identity().arn.clone(), what };
+        self.report(Notice::Happened(&event));
+        self.ledger.edit(|state| state.log(event));
+    }
+}

@@ -1,0 +1,105 @@
+//! An environment's documents in S3.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use driftless_core::cloud::{CloudError, ErrorKind};
+use driftless_core::report::{Problem, Reason};
+use driftless_core::state::{Controls, Document, State, Unreadable};
+use driftless_core::{Release, ReleaseId, StoredRelease};
+
+use crate::layout::Layout;
+use crate::ports::{Cloud, Condition, ETag, Fetched};
+use crate::retry::patiently;
+
+#[derive(Clone)]
+pub struct Store {
+    pub layout: Layout,
+    pub cloud: Arc<dyn Cloud>,
+}
+
+/// A document as it was last read. One that does not exist is the default, with no ETag.
+#[derive(Clone, Debug, Default)]
+pub struct Tracked<T> {
+    pub document: Arc<T>,
+    pub etag: Option<ETag>,
+}
+
+impl Store {
+    pub(crate) fn new(layout: Layout, cloud: Arc<dyn Cloud>) -> Self {
+        Self { layout, cloud }
+    }
+
+    pub async fn state(&self) -> Result<Tracked<State>, Problem> {
+        Ok(self.newer(&self.layout.state(), None).await?.unwrap_or_default())
+    }
+
+    pub async fn controls(&self) -> Result<Tracked<Controls>, Problem> {
+        Ok(self.newer(&self.layout.controls(), None).await?.unwrap_or_default())
+    }
+
+    /// The document, unless it is still the one with the ETag `known`, or still missing.
+    pub(crate) async fn newer<T: Document + Default>(
+        &self,
+        key: &str,
+        known: Option<&ETag>,
+    ) -> Result<Option<Tracked<T>>, Problem> {
+        Ok(match patiently(|| self.cloud.get(self.layout.home(), key, known)).await? {
+            Fetched::Unchanged => None,
+            Fetched::Missing => known.map(|_| Tracked::default()),
+            Fetched::Found(bytes, etag) => {
+                Some(Tracked { document: Arc::new(self.decode(key, &bytes)?), etag: Some(etag) })
+            }
+        })
+    }
+
+    fn decode<T: Document>(&self, key: &str, bytes: &[u8]) -> Result<T, Problem> {
+        T::decode(bytes).map_err(|why| {
+            let hint = match why {
+                Unreadable::Newer { .. } => "upgrade driftless",
+                Unreadable::Damaged(_) => {
+                    "restore an earlier copy; or move it aside, and run `driftless apply --recover`"
+                }
+            };
+            self.unreadable(key, why).hint(hint)
+        })
+    }
+
+    fn unreadable(&self, key: &str, why: impl std::fmt::Display) -> Problem {
+        Problem::new(Reason::State, format!("cannot use s3://{}/{key}: {why}", self.layout.home().name))
+    }
+
+    /// Replaces the document that has the ETag `known`, or creates it, and the bucket too. `None` when it is no longer
+    /// that one, which can be the doing of an earlier attempt whose reply was lost.
+    pub(crate) async fn put(&self, key: &str, body: Bytes, known: Option<&ETag>) -> Result<Option<ETag>, CloudError> {
+        let (bucket, condition) = (self.layout.home(), known.cloned().map_or(Condition::Absent, Condition::Unchanged));
+        let put = || patiently(|| self.cloud.put(bucket, key, body.clone(), &condition));
+        let written = match put().await {
+            Err(error) if error.kind == ErrorKind::NotFound && known.is_none() => {
+                patiently(|| self.cloud.create_bucket(bucket)).await?;
+                put().await
+            }
+            written => written,
+        };
+        match written {
+            Err(error) if matches!(error.kind, ErrorKind::Stale | ErrorKind::NotFound) => Ok(None),
+            written => written.map(Some),
+        }
+    }
+
+    pub async fn release(&self, id: ReleaseId) -> Result<Arc<Release>, Problem> {
+        let key = self.layout.release(&id);
+        let Fetched::Found(bytes, _) = patiently(|| self.cloud.get(self.layout.home(), &key, None)).await? else {
+            return Err(self
+                .unreadable(&key, "it is gone")
+                .hint("move state.json aside, and run `driftless apply --recover`"));
+        };
+        let stored: StoredRelease = self.decode(&key, &bytes)?;
+        Ok(Arc::new(Release::open(id, stored).map_err(|cycle| self.unreadable(&key, cycle))?))
+    }
+
+    /// Its key follows from its content, so one that is there already is the same.
+    pub(crate) async fn save_release(&self, release: &Release) -> Result<(), CloudError> {
+        self.put(&self.layout.release(&release.id), release.stored().encode().into(), None).await.map(drop)
+    }
+}

@@ -1,0 +1,101 @@
+//! Carries out the planner's pruning, and clears the bucket of what no release needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftless_core::ResourceKey;
+use driftless_core::model::Artifact;
+use driftless_core::planner::{self, Pruning};
+use driftless_core::report::Problem;
+use driftless_core::state::{Address, Happening, Sequence, State, Wire};
+
+use super::{Halt, Halts, Work};
+use crate::retry::patiently;
+use crate::session::Session;
+
+impl Work {
+    /// Removes what is in the inventory and not in the release, as far as it is approved.
+    pub async fn prune(&self) -> Halts {
+        let Pruning { rounds, wires, waiting, .. } = match self.run(None, planner::pruning).await {
+            Ok(pruning) => pruning,
+            Err(halt) => return halt.into(),
+        };
+        let cut = async |(address, wires): (Address, Vec<Wire>)| {
+            self.run(self.resource_at(&address).as_ref(), |cx| planner::cut_wires(cx, &address, &wires)).await
+        };
+        let (_, mut halts) = self.each("pruning", wires.into_iter().collect(), cut).await;
+
+        for round in rounds {
+            let remove = async |address: Address| {
+                let is_let_go =
+                    self.session.ledger.view(|state| state.inventory.get(&address).is_some_and(|it| it.outlives_git()));
+                self.run(self.resource_at(&address).as_ref(), |cx| planner::remove(cx, &address)).await?;
+                Ok((address, is_let_go))
+            };
+            let (mut removed, round_halts) = self.each("pruning", round, remove).await;
+            removed.sort();
+            for (is_let_go, happening) in [(false, Happening::Deleted as fn(_) -> _), (true, Happening::LetGo)] {
+                let mut addresses = removed.iter().filter(|it| it.1 == is_let_go).map(|it| it.0.clone()).peekable();
+                if addresses.peek().is_some() {
+                    self.session.log(happening(addresses.collect()));
+                }
+            }
+            // What a resource needs stays for as long as it does.
+            if let Err(round_halts) = round_halts.into_result() {
+                halts.absorb(round_halts);
+                break;
+            }
+        }
+        waiting.into_iter().for_each(|waiting| halts.add(waiting.into()));
+        halts
+    }
+
+    /// A version that cannot be deleted yet, such as one that Lambda@Edge still has replicas of, is tried next time.
+    pub async fn delete_surplus_versions(&self, oldest: Sequence) -> Halts {
+        let addresses = self.session.ledger.view(|state| state.with_surplus(oldest, self.terms.environment.keep));
+        let job = async |address: Address| {
+            self.run(self.resource_at(&address).as_ref(), |cx| planner::delete_surplus(cx, &address, oldest)).await
+        };
+        let (_, mut halts) = self.each("tidying", addresses, job).await;
+        for problem in halts.problems.drain(..) {
+            tracing::warn!(environment = %self.session.home.name, "an old version stays for now: {problem}");
+        }
+        halts
+    }
+
+    fn resource_at(&self, address: &Address) -> Option<ResourceKey> {
+        self.session.ledger.view(|state| state.inventory.get(address).map(|record| record.resource(address)))
+    }
+}
+
+impl Session {
+    /// Deletes the releases and artifacts that the state does not list.
+    pub async fn clear_bucket(&self) -> Result<(), Halt> {
+        // The state must stop listing them first.
+        self.ledger.save().await?;
+        let (layout, cloud) = (&self.store.layout, self.cloud());
+        let (needed, regions) = self.ledger.view(|state| (self.needed_objects(state), state.regions.clone()));
+        let mut folders: BTreeMap<_, Vec<String>> =
+            regions.iter().map(|it| (layout.bucket_in(it), vec![layout.artifacts()])).collect();
+        folders.insert(layout.home().clone(), vec![layout.artifacts(), layout.releases()]);
+        for (bucket, prefixes) in &folders {
+            for prefix in prefixes {
+                let mut keys = patiently(|| cloud.list(bucket, prefix)).await.map_err(Problem::from)?;
+                keys.retain(|key| !needed.contains(key));
+                if !keys.is_empty() {
+                    self.ledger.hold().await?;
+                    patiently(|| cloud.delete(bucket, &keys)).await.map_err(Problem::from)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn needed_objects(&self, state: &State) -> BTreeSet<String> {
+        let releases = state.deployments.iter().map(|deployment| self.store.layout.release(&deployment.release));
+        let artifacts = state.artifacts.values().filter_map(|shelved| match &shelved.artifact {
+            Artifact::Stored { object, .. } => Some(object.key.clone()),
+            Artifact::Image { .. } => None,
+        });
+        releases.chain(artifacts).collect()
+    }
+}
