@@ -17,7 +17,6 @@ pub const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 pub(super) struct Asset {
     /// `None` outside `Resources`.
     pub resource: Option<String>,
-    pub property: String,
     /// Where its path stands in the text.
     pub span: Range<usize>,
     pub form: Form,

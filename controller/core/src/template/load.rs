@@ -109,12 +109,9 @@ impl Loader<'_> {
             } else {
                 beside(path, &value).and_then(|path| self.source(&path, content))
             };
-            let (resource, property) = match steps[..] {
-                ["Resources", id, "Properties", property, ..] => (Some(id.to_owned()), property),
-                _ => (None, steps.last().copied().unwrap_or_default()),
-            };
+            let resource = steps.strip_prefix(&["Resources"]).and_then(<[_]>::first).map(|id| (*id).to_owned());
             match source {
-                Ok(source) => assets.push(Asset { resource, property: property.to_owned(), span, form, source }),
+                Ok(source) => assets.push(Asset { resource, span, form, source }),
                 Err(error) => self.errors.push(error.at(path, &text, span)),
             }
         }

@@ -3,6 +3,7 @@
 mod assets;
 mod document;
 mod interface;
+mod kinds;
 mod links;
 mod load;
 mod scope;
@@ -15,16 +16,17 @@ use std::sync::{Arc, OnceLock};
 pub use assets::*;
 pub use document::*;
 pub use interface::*;
+pub use kinds::*;
 pub use links::*;
 pub use load::*;
 pub use scope::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Region;
-use crate::model::{Artifact, Source, SourceId};
+use crate::model::{Artifact, Object, Source, SourceId};
 
 /// The most that CloudFormation reads from S3.
-pub const LARGEST_TEMPLATE: usize = 1024 * 1024;
+pub const LARGEST_TEMPLATE: usize = 1_000_000;
 /// The most that CloudFormation takes in a request.
 pub const LARGEST_INLINE_TEMPLATE: usize = 51_200;
 
@@ -64,15 +66,6 @@ impl Template {
         self.assets.iter().map(|asset| &asset.source)
     }
 
-    /// The local files that one resource uses, by property. SAM's `Globals` count for every function.
-    pub fn assets_of(&self, resource: Resource) -> BTreeMap<&str, &Source> {
-        let is_used = |asset: &&Asset| match &asset.resource {
-            Some(id) => id == resource.id,
-            None => resource.kind == SAM_FUNCTION && resource.property(&asset.property).is_null(),
-        };
-        self.assets.iter().filter(is_used).map(|asset| (asset.property.as_str(), &asset.source)).collect()
-    }
-
     /// The local template of a nested stack.
     pub fn nested(&self, id: &str) -> Option<&Template> {
         self.assets.iter().find_map(|asset| match &asset.source {
@@ -85,11 +78,17 @@ impl Template {
 
     /// The text to send, with each asset's place in S3 where its path was. `None` while an asset is not packaged.
     pub fn assemble(&self, region: &Region, artifacts: &BTreeMap<SourceId, Artifact>) -> Option<String> {
+        self.assemble_with(region, |source| match artifacts.get(&source.id(region))? {
+            Artifact::Stored { object, .. } => Some(object.clone()),
+            Artifact::Image { .. } => None,
+        })
+    }
+
+    pub fn assemble_with(&self, region: &Region, locate: impl Fn(&Source) -> Option<Object>) -> Option<String> {
         let (mut text, mut copied) = (String::new(), 0);
         for asset in &self.assets {
-            let Artifact::Stored { object, .. } = artifacts.get(&asset.source.id(region))? else { return None };
             text += self.text.get(copied..asset.span.start)?;
-            text += &asset.form.spell(region, object).to_string();
+            text += &asset.form.spell(region, &locate(&asset.source)?).to_string();
             copied = asset.span.end;
         }
         Some(text + self.text.get(copied..)?)

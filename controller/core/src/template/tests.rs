@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use super::*;
-use crate::model::{Capability, Links, Object};
+use crate::model::{Capability, Links};
 use crate::{Digest, Entry, EntryKind, FileError, Files, Place};
 
 struct Tree<'a>(&'a [(&'a str, &'a str)]);
@@ -74,9 +74,9 @@ fn assembled(template: &Template) -> String {
 
 #[test]
 fn short_tags_and_json_give_the_same_document() {
-    let yaml = "Outputs:\n  A: {Value: !Join [-, [!Ref X, !Sub '${Y}', 1]]}\n  B: {Value: \"😀\"}";
+    let yaml = "Outputs:\n  A: {Value: !Join ['-', [!Ref X, !Sub '${Y}', 1]]}\n  B: {Value: \"😀\"}";
     let json = "{\n\t\"Outputs\": {\n\t\t\"A\": {\"Value\":{\"Fn::Join\": [\"-\", [{\"Ref\":\"X\"}, {\"Fn::Sub\": \"${Y}\"}, 1]]}},\n\t\t\"B\": {\"Value\": \"\\ud83d\\ude00\"}}}";
-    assert_eq!(Document::parse(&yaml.replace("[-,", "['-',")).unwrap(), Document::parse(json).unwrap());
+    assert_eq!(Document::parse(yaml).unwrap(), Document::parse(json).unwrap());
 }
 
 #[test]
@@ -145,7 +145,7 @@ Resources:
 #[test]
 fn a_template_over_one_megabyte_is_refused() {
     let text = "#".repeat(LARGEST_TEMPLATE + 1);
-    assert_eq!(errors(&[("t.yaml", &text)]), ["t.yaml has 1048577 bytes, and the limit is 1 MB"]);
+    assert_eq!(errors(&[("t.yaml", &text)]), ["t.yaml has 1000001 bytes, and the limit is 1 MB"]);
 }
 
 #[test]
