@@ -41,7 +41,6 @@ pub(crate) struct Scope<'a> {
     pub region: &'a Region,
     pub here: &'a mut Regional,
     /// Every other account and region.
-    #[allow(dead_code, reason = "for stacks that read outputs from another region")]
     pub elsewhere: &'a mut Regions,
     pub buckets: &'a mut Buckets,
     pub images: &'a mut Images,

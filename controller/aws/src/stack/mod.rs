@@ -1,21 +1,54 @@
 //! CloudFormation.
 
-use driftless_core::cloud::{CloudError, ErrorKind, Reply, StackAction, StackAnswer, StackQuery};
+mod convert;
+mod read;
+mod write;
 
-use crate::call::Call;
+use driftless_core::cloud::ErrorKind;
+pub(crate) use read::read;
+pub(crate) use write::write;
 
-pub(crate) async fn read(call: &Call<'_>, _query: &StackQuery) -> Result<StackAnswer, CloudError> {
-    Err(unsupported(call))
+use crate::failure::Failure;
+
+/// CloudFormation has one code for most faults, so the words must tell them apart.
+async fn sorted<T, E: Into<Failure>>(sent: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
+    sent.await.map_err(|error| {
+        let failure = error.into();
+        Failure { kind: kind_of(&failure.code, &failure.message).unwrap_or(failure.kind), ..failure }
+    })
 }
 
-pub(crate) async fn write(call: &Call<'_>, action: &StackAction) -> Result<Reply, CloudError> {
-    if *action != StackAction::Delete {
-        return Err(unsupported(call));
+fn kind_of(code: &str, message: &str) -> Option<ErrorKind> {
+    let is_about_stack = message.starts_with("Stack");
+    match code {
+        "ChangeSetNotFound" => Some(ErrorKind::NotFound),
+        "InvalidChangeSetStatus" => Some(ErrorKind::Conflict),
+        "ValidationError" if is_about_stack && message.contains("does not exist") => Some(ErrorKind::NotFound),
+        "ValidationError" if message.contains("is not imported by any stack") => Some(ErrorKind::NotFound),
+        "ValidationError" if is_about_stack && message.contains("_IN_PROGRESS") => Some(ErrorKind::Conflict),
+        "ValidationError" if is_about_stack && message.contains("already exists") => Some(ErrorKind::Conflict),
+        _ => None,
     }
-    let request = call.clients.cloudformation().delete_stack().stack_name(call.name);
-    call.delete("cloudformation:DeleteStack", || request.clone().send()).await.map(|()| Reply::Done)
 }
 
-fn unsupported(call: &Call<'_>) -> CloudError {
-    call.error(ErrorKind::Invalid, "cloudformation", "stacks are not supported yet")
+/// Whether this is how CloudFormation says that there is nothing to do.
+fn says_unchanged(message: &str) -> bool {
+    message.contains("didn't contain changes") || message.contains("No updates are to be performed")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_stack_counts_as_missing() {
+        let kind = |message| kind_of("ValidationError", message);
+        assert_eq!(kind("Stack with id shop does not exist"), Some(ErrorKind::NotFound));
+        assert_eq!(
+            kind("Stack:shop is in UPDATE_IN_PROGRESS state and can not be updated."),
+            Some(ErrorKind::Conflict)
+        );
+        assert_eq!(kind("Parameter value ami-1 for parameter name Image does not exist"), None);
+        assert_eq!(kind("Stack:shop is in ROLLBACK_COMPLETE state and can not be updated."), None);
+    }
 }

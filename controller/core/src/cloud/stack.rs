@@ -293,7 +293,8 @@ pub struct StackEvent {
 
 impl StackEvent {
     pub fn starts_operation(&self) -> bool {
-        self.is_own && matches!(self.status.strip_suffix("_IN_PROGRESS"), Some("CREATE" | "UPDATE" | "DELETE" | "IMPORT"))
+        self.is_own
+            && matches!(self.status.strip_suffix("_IN_PROGRESS"), Some("CREATE" | "UPDATE" | "DELETE" | "IMPORT"))
     }
 
     /// How many of these answer [`StackQuery::Events`]. `None` while older ones may belong too.

@@ -26,7 +26,8 @@ impl<'a> Goal<'a> {
         live: Option<&LiveStack>,
     ) -> Decided<Option<&'a ChangeSet>> {
         let remote = self.remote;
-        let is_creation = |action: &StackAction| matches!(action, StackAction::CreateChangeSet { name: it, .. } if it == name);
+        let is_creation =
+            |action: &StackAction| matches!(action, StackAction::CreateChangeSet { name: it, .. } if it == name);
         let last = remote.attempts().filter(|(action, _)| is_creation(action)).last();
         let is_made = last.is_some_and(|(_, reply)| reply.is_some());
         // A name that is taken is rare, so it is looked up only after a refusal.
@@ -77,7 +78,9 @@ pub fn sweep(remote: Remote) -> Decided<()> {
     let change_sets = remote.change_sets()?;
     match live {
         // The shell is newer than the answer that there is no stack.
-        None if !change_sets.is_empty() && !remote.attempts().any(|(it, _)| matches!(it, StackAction::Delete { .. })) => {
+        None if !change_sets.is_empty()
+            && !remote.attempts().any(|(it, _)| matches!(it, StackAction::Delete { .. })) =>
+        {
             watch(remote, None)
         }
         None => Ok(()),

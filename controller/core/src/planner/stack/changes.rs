@@ -65,15 +65,19 @@ impl Goal<'_> {
             let mut change = change.clone();
             // A change set names the policy only where it is sure of the replacement.
             let resource = level.template.and_then(|template| template.document()?.resource(&change.logical_id));
-            change.retains |=
-                change.effect == Effect::MayReplace && resource.is_some_and(|it| it.is_retained_by("UpdateReplacePolicy"));
+            change.retains |= change.effect == Effect::MayReplace
+                && resource.is_some_and(|it| it.is_retained_by("UpdateReplacePolicy"));
             changes.extend(self.with_nested(change, level)?);
         }
         Ok(changes)
     }
 
     /// Compares the live template with git's. `changed` names the parameters that get another value.
-    pub fn estimated_changes(&self, level: Level, changed: &dyn Fn(&str) -> bool) -> Decided<Option<Vec<ResourceChange>>> {
+    pub fn estimated_changes(
+        &self,
+        level: Level,
+        changed: &dyn Fn(&str) -> bool,
+    ) -> Decided<Option<Vec<ResourceChange>>> {
         let before = level.stack.map(|stack| self.remote.template(stack)).transpose()?.flatten().map(Document::parse);
         let after = level.template.and_then(|it| Document::parse(&self.assembled(it)).ok());
         let (Ok(before), Some(after)) = (before.transpose(), after) else { return Ok(None) };

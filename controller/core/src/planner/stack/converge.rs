@@ -140,7 +140,9 @@ impl Attempt<'_> {
             None => {}
         }
         match self.live {
-            Some(live) if self.differences(live)?.is_empty() && !self.lags() && self.drifted.is_empty() => self.accept(),
+            Some(live) if self.differences(live)?.is_empty() && !self.lags() && self.drifted.is_empty() => {
+                self.accept()
+            }
             _ => self.update(),
         }
     }
@@ -180,7 +182,9 @@ impl Attempt<'_> {
     /// Stops short of changes that are not approved.
     pub fn withhold(&self, losses: Few<String>) -> Decided<()> {
         let doing = match self.cx.terms.purpose {
-            Purpose::Rollout => return wait(Waiting::Destructive { commit: self.cx.terms.commit.clone(), changes: losses }),
+            Purpose::Rollout => {
+                return wait(Waiting::Destructive { commit: self.cx.terms.commit.clone(), changes: losses });
+            }
             Purpose::Return => "going back",
             Purpose::Heal => "bringing it to git",
         };

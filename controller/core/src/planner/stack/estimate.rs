@@ -58,7 +58,10 @@ pub fn estimate(
         }
     }
     let removed = before.resources().filter(|old| after.resource(old.id).is_none());
-    changes.into_values().chain(removed.map(|old| change(old, Effect::Remove, old.is_retained_by("DeletionPolicy")))).collect()
+    changes
+        .into_values()
+        .chain(removed.map(|old| change(old, Effect::Remove, old.is_retained_by("DeletionPolicy"))))
+        .collect()
 }
 
 struct Comparison<'a> {
@@ -88,7 +91,8 @@ impl Comparison<'_> {
             _ => Effect::Modify,
         };
         let condition = &new.body["Condition"];
-        let may_go = old.body["Condition"] != *condition || condition.as_str().is_some_and(|it| self.changed.contains(it));
+        let may_go =
+            old.body["Condition"] != *condition || condition.as_str().is_some_and(|it| self.changed.contains(it));
         let whole = [(old.kind != new.kind).then_some(Effect::Replace), may_go.then_some(Effect::MayReplace)];
         let effect = properties.iter().map(effect_of).chain(whole.into_iter().flatten()).max()?;
         let properties = properties.into_iter().map(str::to_owned).collect();

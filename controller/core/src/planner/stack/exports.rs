@@ -10,7 +10,7 @@ use super::converge::Attempt;
 use super::delete::{delete, may_go};
 use super::estimate::mentions;
 use super::goal::{Goal, inputs, stack_of};
-use crate::cloud::{Effect, LiveStack, Standing, stack_name};
+use crate::cloud::{Effect, LiveStack, stack_name};
 use crate::graph::Node;
 use crate::planner::{Context, Decided, Owned, all, fail};
 use crate::report::{Problem, Reason};
@@ -47,7 +47,9 @@ pub fn importers<'a>(cx: &Context<'a>, exporter: &Place, export: &str) -> Decide
         let in_release = resources.find(|(key, it)| key.kind == Kind::Stack && it.place == place);
         let name = place.name.clone();
         let importer = match in_release.and_then(|(key, definition)| Some((key, stack_of(definition)?))) {
-            Some((key, (stack, template))) if template.document().is_some() && !stack.links.imports.contains(export) => {
+            Some((key, (stack, template)))
+                if template.document().is_some() && !stack.links.imports.contains(export) =>
+            {
                 Importer::Relenting(key)
             }
             Some(_) => Importer::Staying,
@@ -201,7 +203,8 @@ impl Order<'_> {
         let is_new = |name: &&String| !live.exports.contains_key(*name) && known.is_none_or(|it| !it.contains(*name));
         let mut missing = outputs.filter(|it| !live.outputs.contains_key(it)).chain(imports.filter(is_new).cloned());
         let Some(name) = missing.next() else { return Ok(()) };
-        let message = format!("it must give up an import before {producer} changes, but needs {name}, which is new there");
+        let message =
+            format!("it must give up an import before {producer} changes, but needs {name}, which is new there");
         let hint = format!("add {name} in one commit, and remove the old export in the next");
         fail(Problem::new(Reason::CannotConverge, message).hint(hint).about(key))
     }
@@ -216,7 +219,6 @@ impl Attempt<'_> {
             for (name, importer) in importers(self.cx, self.remote.place, &export)? {
                 match importer {
                     Importer::Leaving(owned) => leaving.push(owned),
-                    Importer::Relenting(_) if self.has_updated(&name)? => {}
                     _ => staying.push(name),
                 }
             }
@@ -227,13 +229,6 @@ impl Attempt<'_> {
         let losses = leaving.iter().filter(|owned| !may_go(self.cx, owned));
         self.require_approval(losses.map(|owned| format!("delete {}", owned.address)).unique().collect())?;
         leaving.iter().try_for_each(|owned| delete(self.cx, owned))
-    }
-
-    /// The list of importers may have been read before one of them was updated ahead of its turn.
-    fn has_updated(&self, importer: &str) -> Decided<bool> {
-        let place = Place::new(self.inputs.region, importer);
-        let is_sound = self.cx.seen.stack(&place)?.is_some_and(|live| live.status.standing() == Standing::Sound);
-        Ok(is_sound && self.cx.seen.attempts(&place).next().is_some())
     }
 }
 

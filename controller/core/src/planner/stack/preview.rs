@@ -75,7 +75,8 @@ impl Goal<'_> {
     fn estimated(&self, live: &LiveStack, why: &str) -> Decided<StackPreview> {
         let hidden_changed = self.record().applied.hidden != self.content.hidden;
         let is_hidden = |name: &str| self.declared.get(name).is_some_and(|it| it.no_echo || it.from_ssm);
-        let changed = |name: &str| hidden_changed && is_hidden(name) || self.changed_parameters(live).any(|it| it == name);
+        let changed =
+            |name: &str| hidden_changed && is_hidden(name) || self.changed_parameters(live).any(|it| it == name);
         let changes = self.estimated_changes(self.top(Some(live)), &changed)?.unwrap_or_default();
         Ok(StackPreview { changes, estimated: Some(why.to_owned()) })
     }
@@ -108,7 +109,8 @@ fn compare(
     let document = |template| Document::parse(&assembled(template, &Region::from(""), None)).ok();
     let (old, Some(new)) = (before.and_then(document), document(after)) else { return Vec::new() };
     let default = |document: &Document, name: &str| document["Parameters"][name]["Default"].clone();
-    let changed = |name: &str| changed(name) || old.as_ref().is_some_and(|old| default(old, name) != default(&new, name));
+    let changed =
+        |name: &str| changed(name) || old.as_ref().is_some_and(|old| default(old, name) != default(&new, name));
 
     let mut changes = Vec::new();
     for change in estimate(old.as_ref(), &new, &changed, &|_| false) {

@@ -3,18 +3,18 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::change_set::sweep;
 use super::changes::ResourceChange;
 use super::converge::{Attempt, has_started, name_of};
 use super::delete::delete_stack;
 use super::estimate::estimate;
 use super::goal::Goal;
+use super::watch::watch;
 use crate::Secret;
 use crate::cloud::{ChangeSet, ChangeSetKind, ChangeSetState, LiveStack, StackAction, StackStatus, Standing};
+use crate::field::Field;
 use crate::model::{Capability, Source};
 use crate::planner::{Decided, OWNER_TAG, fail};
-use crate::field::Field;
-use super::watch::watch;
-use super::change_set::sweep;
 use crate::report::{Drift, Problem, Reason};
 use crate::state::{Obstacle, Running};
 use crate::template::Template;
@@ -69,7 +69,8 @@ impl Attempt<'_> {
     /// A parameter that git leaves out falls to its default, not to the value that an adopted stack has.
     fn forgotten_parameters(&self, live: &LiveStack) -> Vec<String> {
         let is_reset = |name: &&String| {
-            let is_left_out = self.declared.contains_key(name.as_str()) && !self.settings.parameters.contains_key(*name);
+            let is_left_out =
+                self.declared.contains_key(name.as_str()) && !self.settings.parameters.contains_key(*name);
             let differs = self.is_no_echo(name) || self.changed_parameters(live).contains(name.as_str());
             is_left_out && differs && !self.ignores_parameter(name)
         };
@@ -85,9 +86,8 @@ impl Attempt<'_> {
             sweep(self.remote)?;
             return fail(problem);
         }
-        let is_touched = |field: &&Field| {
-            changes.iter().any(|change| Field::from(change.logical_id.as_str()).covers(field))
-        };
+        let is_touched =
+            |field: &&Field| changes.iter().any(|change| Field::from(change.logical_id.as_str()).covers(field));
         if let Some(field) = self.tolerated.iter().find(is_touched).filter(|_| !self.drifted.is_empty()) {
             let why = format!("CloudFormation cannot revert that without reverting {field}, which is under `ignore`");
             return self.hold(Obstacle::Failed(self.unhealable(&why)));
@@ -113,7 +113,8 @@ impl Attempt<'_> {
         let losses: Vec<String> = at_risk.iter().filter_map(|change| change.loss(&self.remote.place.name)).collect();
         if !losses.is_empty() && !self.may_destroy() {
             let why = format!("no change set shows its effect, which could be to {}", losses.join(", "));
-            let obstacle = if differs { Obstacle::Destructive(losses.into_iter().collect()) } else { unrefreshed(&why) };
+            let obstacle =
+                if differs { Obstacle::Destructive(losses.into_iter().collect()) } else { unrefreshed(&why) };
             return self.hold(obstacle);
         }
         let mut request = self.request(Some(live))?;
@@ -165,7 +166,8 @@ impl Goal<'_> {
 /// What a new value behind a dynamic reference or `Fn::GetStackOutput` may do, in nested templates too.
 fn refresh_changes(path: &str, template: &Template) -> Vec<ResourceChange> {
     let Some(document) = template.document() else { return Vec::new() };
-    let is_stale = |value: &Value| ["{{resolve:ssm:", "Fn::GetStackOutput"].iter().any(|it| value.to_string().contains(it));
+    let is_stale =
+        |value: &Value| ["{{resolve:ssm:", "Fn::GetStackOutput"].iter().any(|it| value.to_string().contains(it));
     // A nested stack may be handed the value.
     let own = estimate(Some(document), document, &|_| !path.is_empty(), &is_stale);
     let nested = template.assets().filter_map(|source| match source {
@@ -176,7 +178,8 @@ fn refresh_changes(path: &str, template: &Template) -> Vec<ResourceChange> {
 }
 
 fn unrefreshed(why: &str) -> Obstacle {
-    let message = format!("a value that the template reads by itself has changed, and the stack keeps the old one: {why}");
+    let message =
+        format!("a value that the template reads by itself has changed, and the stack keeps the old one: {why}");
     let hint = "pass the value as a parameter, with `${ssm:…}` or `${stack:…}`, so that change sets see it";
     Obstacle::Unrefreshed(Problem::new(Reason::CannotConverge, message).hint(hint))
 }

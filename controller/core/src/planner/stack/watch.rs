@@ -46,7 +46,9 @@ fn cause_among(remote: Remote, events: &[StackEvent], since: Option<Timestamp>, 
     };
     let Some(first) = events.iter().filter(has_failed).find(|event| !event.is_own && !is_cancellation(event)) else {
         let explains = |event: &&StackEvent| {
-            event.is_own && (has_failed(event) || event.status.contains("ROLLBACK")) && !event.reason.expose().is_empty()
+            event.is_own
+                && (has_failed(event) || event.status.contains("ROLLBACK"))
+                && !event.reason.expose().is_empty()
         };
         let subject = path.strip_suffix('/').map(|nested| format!("{nested}: ")).unwrap_or_default();
         return Ok(events.iter().find(explains).map(|event| Cause { subject, reason: event.reason.clone() }));
