@@ -36,6 +36,7 @@ mod checks;
 mod functions;
 mod layers;
 mod parameters;
+mod stacks;
 mod storage;
 mod tested;
 mod wiring;

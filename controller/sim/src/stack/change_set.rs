@@ -36,7 +36,7 @@ impl Planned {
     }
 
     pub fn describe(&self, wanted: &str, now: Instant) -> Option<ChangeSet> {
-        let (id, changes) = self.changes.get_key_value(if wanted == self.name { &self.id } else { wanted })?;
+        let (id, changes) = self.changes.get_key_value(if wanted == self.name { self.id.as_str() } else { wanted })?;
         Some(ChangeSet { id: id.clone(), state: self.state(now), changes: changes.clone() })
     }
 

@@ -38,17 +38,19 @@ impl<'a> Goal<'a> {
             }
             found if is_made => Ok(found),
             Some(left) if !remote.did(&deletion(&left.id)) => remote.write(deletion(&left.id)),
-            _ => {
-                let mut resources = self.template.document().into_iter().flat_map(|document| document.resources());
-                let nested = kind != ChangeSetKind::Create && resources.any(|resource| is_stack(resource.kind));
-                let request = self.request(live)?;
-                remote.write(StackAction::CreateChangeSet { name: name.to_owned(), kind, nested, request })
-            }
+            _ => self.create_change_set(name, kind, live),
         }
+    }
+
+    pub fn create_change_set<T>(&self, name: &str, kind: ChangeSetKind, live: Option<&LiveStack>) -> Decided<T> {
+        let mut resources = self.template.document().into_iter().flat_map(|document| document.resources());
+        let nested = kind != ChangeSetKind::Create && resources.any(|resource| is_stack(resource.kind));
+        let request = self.request(live)?;
+        self.remote.write(StackAction::CreateChangeSet { name: name.to_owned(), kind, nested, request })
     }
 }
 
-fn deletion(id: &str) -> StackAction {
+pub fn deletion(id: &str) -> StackAction {
     StackAction::DeleteChangeSet { id: id.to_owned() }
 }
 

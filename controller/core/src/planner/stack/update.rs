@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::change_set::sweep;
+use super::change_set::{deletion, sweep};
 use super::changes::ResourceChange;
 use super::converge::{Attempt, has_started, name_of};
 use super::delete::delete_stack;
@@ -35,7 +35,7 @@ impl Attempt<'_> {
             return fail(interference("lost its change set"));
         };
         match (&change_set.state, self.live) {
-            (ChangeSetState::Ready, _) => self.execute(name, change_set),
+            (ChangeSetState::Ready, _) => self.execute(name, kind, change_set),
             (ChangeSetState::Empty, Some(live)) => self.update_directly(name, live),
             (ChangeSetState::Failed(reason), _) => self.hold(Obstacle::Failed(self.refusal(reason))),
             (ChangeSetState::Empty, None) => self.hold(Obstacle::Failed(self.refusal(&"it makes no resource".into()))),
@@ -78,7 +78,7 @@ impl Attempt<'_> {
         live.parameters.keys().filter(is_reset).map(loss).collect()
     }
 
-    fn execute(&self, name: String, change_set: &ChangeSet) -> Decided<()> {
+    fn execute(&self, name: String, kind: ChangeSetKind, change_set: &ChangeSet) -> Decided<()> {
         let changes = if self.live.is_some() { self.changes(change_set, self.top(self.live))? } else { Vec::new() };
         if let Some(live) = self.live
             && let Some(problem) = self.replaced_exports(live, &changes)?
@@ -95,6 +95,10 @@ impl Attempt<'_> {
         let losses: Vec<String> = changes.iter().filter_map(|change| change.loss(&self.remote.place.name)).collect();
         if !losses.is_empty() && !self.may_destroy() {
             return self.hold(Obstacle::Destructive(losses.into_iter().collect()));
+        }
+        if self.remote.did(&deletion(&change_set.id)) {
+            // The approval came after this pass had given the change set up.
+            return self.create_change_set(&name, kind, self.live);
         }
         let without_rollback = self.live.is_some_and(|live| live.status.standing() == Standing::Halted);
         let action = StackAction::ExecuteChangeSet { name, id: change_set.id.clone(), without_rollback };
