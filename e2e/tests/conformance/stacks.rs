@@ -42,6 +42,11 @@ fn creation(kind: ChangeSetKind, request: Box<StackRequest>) -> Action {
 }
 
 impl Tested {
+    /// strict_aws keeps a stack busy by its name, in every account.
+    fn stack_name(&self) -> String {
+        format!("app-{}", self.account())
+    }
+
     async fn change_set(&self, name: &str, kind: ChangeSetKind, request: Box<StackRequest>) -> ChangeSet {
         self.write(name, creation(kind, request)).await;
         let described = async || ask!(self, name, ChangeSet("change".to_owned()));
@@ -88,50 +93,54 @@ conformance! {
     }
 
     async fn a_stack_is_a_shell_until_its_change_set_is_executed(cloud: &Tested) {
-        let change_set = cloud.change_set("app", ChangeSetKind::Create, request(QUEUE, &[("Token", "hunter2")])).await;
+        let app = &cloud.stack_name();
+        let change_set = cloud.change_set(app, ChangeSetKind::Create, request(QUEUE, &[("Token", "hunter2")])).await;
         assert_eq!(change_set.state, ChangeSetState::Ready);
-        assert_eq!(ask!(cloud, "app", Describe).unwrap().revision(), None);
-        assert_eq!(ask!(cloud, "app", ChangeSets)[0].id, change_set.id);
+        assert_eq!(ask!(cloud, app, Describe).unwrap().revision(), None);
+        assert_eq!(ask!(cloud, app, ChangeSets)[0].id, change_set.id);
 
-        let live = cloud.execute("app", change_set.id).await;
+        let live = cloud.execute(app, change_set.id).await;
         assert_eq!(live.status, StackStatus::CreateComplete);
         assert_eq!((&*live.outputs["Name"], &*live.exports["queue-name"], &*live.tags["team"]), ("orders", "orders", "shop"));
         assert_eq!((live.parameters["Name"].value.expose(), live.parameters["Token"].value.expose()), ("orders", "****"));
-        assert_eq!(ask!(cloud, "app", Template { stack: live.id.clone() }).unwrap(), QUEUE);
-        assert_eq!(ask!(cloud, "app", ChangeSets), []);
+        assert_eq!(ask!(cloud, app, Template { stack: live.id.clone() }).unwrap(), QUEUE);
+        assert_eq!(ask!(cloud, app, ChangeSets), []);
     }
 
     async fn nothing_to_change_is_an_empty_change_set_and_an_unchanged_update(cloud: &Tested) {
-        let before = cloud.create_stack("app", request(QUEUE, &[])).await;
-        let change_set = cloud.change_set("app", ChangeSetKind::Update, request(QUEUE, &[])).await;
+        let app = &cloud.stack_name();
+        let before = cloud.create_stack(app, request(QUEUE, &[])).await;
+        let change_set = cloud.change_set(app, ChangeSetKind::Update, request(QUEUE, &[])).await;
         assert_eq!(change_set.state, ChangeSetState::Empty);
-        assert_eq!(cloud.refusal("app", creation(ChangeSetKind::Update, request(QUEUE, &[]))).await, ErrorKind::Conflict);
+        assert_eq!(cloud.refusal(app, creation(ChangeSetKind::Update, request(QUEUE, &[]))).await, ErrorKind::Conflict);
         let update = StackAction::Update { name: "change".to_owned(), request: request(QUEUE, &[]) };
-        assert_eq!(cloud.write("app", Action::Stack(update)).await, Reply::Stack(StackReply::Unchanged));
-        assert_eq!(ask!(cloud, "app", Describe).unwrap().revision(), before.revision());
+        assert_eq!(cloud.write(app, Action::Stack(update)).await, Reply::Stack(StackReply::Unchanged));
+        assert_eq!(ask!(cloud, app, Describe).unwrap().revision(), before.revision());
     }
 
     async fn a_replacement_is_announced_and_gives_new_outputs(cloud: &Tested) {
-        let before = cloud.create_stack("app", request(QUEUE, &[])).await;
-        let change_set = cloud.change_set("app", ChangeSetKind::Update, request(QUEUE, &[("Name", "sales")])).await;
+        let app = &cloud.stack_name();
+        let before = cloud.create_stack(app, request(QUEUE, &[])).await;
+        let change_set = cloud.change_set(app, ChangeSetKind::Update, request(QUEUE, &[("Name", "sales")])).await;
         let [change] = &change_set.changes[..] else { panic!("{change_set:?}") };
         assert_eq!((&*change.logical_id, change.effect, change.retains), ("Queue", Effect::Replace, false));
         assert_eq!(Vec::from_iter(&change.properties), ["QueueName"]);
 
-        let after = cloud.execute("app", change_set.id).await;
+        let after = cloud.execute(app, change_set.id).await;
         assert_eq!(after.outputs["Name"], "sales");
         assert_ne!(after.revision(), before.revision());
-        let events = ask!(cloud, "app", Events { stack: after.id.clone(), since: None });
+        let events = ask!(cloud, app, Events { stack: after.id.clone(), since: None });
         assert_eq!((events[0].is_own, &*events[0].status), (true, "UPDATE_IN_PROGRESS"));
         assert!(events.iter().any(|it| !it.is_own && it.logical_id == "Queue" && it.status == "UPDATE_COMPLETE"));
     }
 
     async fn a_role_needs_its_capability(cloud: &Tested) {
+        let app = &cloud.stack_name();
         let template = "Resources: { Role: { Type: AWS::IAM::Role, Properties: { AssumeRolePolicyDocument: {} } } }";
         let mut request = request(template, &[]);
-        assert_eq!(cloud.refusal("app", creation(ChangeSetKind::Create, request.clone())).await, ErrorKind::Invalid);
+        assert_eq!(cloud.refusal(app, creation(ChangeSetKind::Create, request.clone())).await, ErrorKind::Invalid);
         request.capabilities.insert(Capability::Iam);
-        assert_eq!(cloud.change_set("app", ChangeSetKind::Create, request).await.state, ChangeSetState::Ready);
+        assert_eq!(cloud.change_set(app, ChangeSetKind::Create, request).await.state, ChangeSetState::Ready);
     }
 
     async fn importers_are_listed_by_name(cloud: &Tested) {
@@ -143,37 +152,40 @@ conformance! {
     }
 
     async fn a_template_and_a_nested_one_are_read_from_s3(cloud: &Tested) {
+        let app = &cloud.stack_name();
         let parent = format!(
             "Resources: {{ Child: {{ Type: AWS::CloudFormation::Stack, Properties: {{ TemplateURL: '{}' }} }} }}",
             cloud.url_of(QUEUE).await
         );
         let template = TemplateBody::Url(cloud.url_of(&parent).await);
-        let live = cloud.create_stack("app", Box::new(StackRequest { template, ..*request("", &[]) })).await;
-        let nested = ask!(cloud, "app", Nested { stack: live.id.clone() });
-        assert_eq!(ask!(cloud, "app", Template { stack: nested["Child"].clone() }).unwrap(), QUEUE);
+        let live = cloud.create_stack(app, Box::new(StackRequest { template, ..*request("", &[]) })).await;
+        let nested = ask!(cloud, app, Nested { stack: live.id.clone() });
+        assert_eq!(ask!(cloud, app, Template { stack: nested["Child"].clone() }).unwrap(), QUEUE);
     }
 
     async fn a_protected_stack_is_not_deleted(cloud: &Tested) {
-        let delete = Action::Stack(StackAction::Delete { id: cloud.create_stack("app", request(QUEUE, &[])).await.id });
-        cloud.write("app", Action::Stack(StackAction::Protect(true))).await;
-        assert!(ask!(cloud, "app", Describe).unwrap().protected);
-        assert_eq!(cloud.refusal("app", delete.clone()).await, ErrorKind::Invalid);
-        cloud.write("app", Action::Stack(StackAction::Protect(false))).await;
-        cloud.write("app", delete).await;
-        assert_eq!(cloud.at_rest("app").await, None);
+        let app = &cloud.stack_name();
+        let delete = Action::Stack(StackAction::Delete { id: cloud.create_stack(app, request(QUEUE, &[])).await.id });
+        cloud.write(app, Action::Stack(StackAction::Protect(true))).await;
+        assert!(ask!(cloud, app, Describe).unwrap().protected);
+        assert_eq!(cloud.refusal(app, delete.clone()).await, ErrorKind::Invalid);
+        cloud.write(app, Action::Stack(StackAction::Protect(false))).await;
+        cloud.write(app, delete).await;
+        assert_eq!(cloud.at_rest(app).await, None);
     }
 
     async fn detection_finds_a_resource_that_was_deleted_by_hand(cloud: &Tested) {
+        let app = &cloud.stack_name();
         let template = "Resources: { Flag: { Type: AWS::SSM::Parameter, Properties: { Name: /flag, Type: String, Value: 'on' } } }";
-        cloud.create_stack("app", request(template, &[])).await;
+        cloud.create_stack(app, request(template, &[])).await;
         let detect = async || {
-            let id = ask!(cloud, "app", StartDetection).unwrap();
-            eventually(async || ask!(cloud, "app", DetectionEnded(id.clone())).then_some(())).await;
-            ask!(cloud, "app", Drifts)
+            let id = ask!(cloud, app, StartDetection).unwrap();
+            eventually(async || ask!(cloud, app, DetectionEnded(id.clone())).then_some(())).await;
+            ask!(cloud, app, Drifts)
         };
         assert_eq!(detect().await, []);
         match &cloud.sim {
-            Some(sim) => sim.console(REGION).drift_resource("app", "Flag", &[]).unwrap(),
+            Some(sim) => sim.console(REGION).drift_resource(app, "Flag", &[]).unwrap(),
             None => drop(cloud.write("/flag", Action::DeleteParameter).await),
         }
         assert_eq!(detect().await, [ResourceDrift { logical_id: "Flag".to_owned(), properties: BTreeSet::new() }]);
