@@ -145,23 +145,31 @@ pub(super) fn lineage(store: &dyn Store, commit: Oid, other: Oid) -> Result<Line
     if find(store, &other.to_string())?.is_none() {
         return Ok(Lineage::Unknown);
     }
-    let lineage = search(store, DEEPER, |repository| compare(repository, commit, other))?;
-    Ok(lineage.unwrap_or(Lineage::Unknown))
+    let certain = search(store, DEEPER, |repository| {
+        let (lineage, is_certain) = compare(repository, commit, other)?;
+        Ok(is_certain.then_some(lineage))
+    })?;
+    // The clone has nowhere to fetch from, or its remote is shallow too. A descent that can be seen is still one.
+    Ok(match certain {
+        Some(lineage) => lineage,
+        None => match compare(&store.open()?, commit, other)?.0 {
+            ahead @ Lineage::Ahead(_) => ahead,
+            _ => Lineage::Unknown,
+        },
+    })
 }
 
-/// `None` when history that a shallow clone lacks could change the answer.
-fn compare(repository: &Repository, commit: Oid, other: Oid) -> Result<Option<Lineage>> {
-    let Some(base) = found(repository.merge_base(commit, other))? else {
-        return Ok((!repository.is_shallow()).then_some(Lineage::Unrelated));
+/// Also whether that is certain: history that a shallow clone lacks can change the answer, or the count.
+fn compare(repository: &Repository, commit: Oid, other: Oid) -> Result<(Lineage, bool)> {
+    let is_whole = !repository.is_shallow();
+    let lineage = |base| match base == other {
+        true => repository.graph_ahead_behind(commit, other).map(|(ahead, _)| Lineage::Ahead(ahead)),
+        false => Ok(Lineage::Diverged),
     };
-    Ok(if base == commit {
-        Some(Lineage::Behind)
-    } else if base == other {
-        Some(Lineage::Ahead(repository.graph_ahead_behind(commit, other)?.0))
-    } else if repository.is_shallow() && ends_before(repository, [commit, other], base)? {
-        None
-    } else {
-        Some(Lineage::Diverged)
+    Ok(match found(repository.merge_base(commit, other))? {
+        None => (Lineage::Unrelated, is_whole),
+        Some(base) if base == commit => (Lineage::Behind, true),
+        Some(base) => (lineage(base)?, is_whole || !ends_before(repository, [commit, other], base)?),
     })
 }
 

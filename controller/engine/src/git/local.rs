@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use git2::{ErrorCode, ObjectFormat, Oid, Repository};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::error::{Result, found};
+use super::remote::{self, Server};
 use super::store::{Store, Want, current, describe};
 use super::watch::Watch;
+use super::{Location, packs};
 use crate::ports::{Head, OriginError};
 
 pub(super) struct Local {
@@ -19,6 +22,7 @@ pub(super) struct Local {
     prefix: String,
     /// `None` follows a detached `HEAD`.
     branch: Option<String>,
+    fetching: Mutex<()>,
 }
 
 impl Local {
@@ -40,6 +44,7 @@ impl Local {
             prefix: inside.iter().map(|part| part.to_string_lossy()).join("/"),
             root,
             branch: branch.or(checked_out).map(str::to_owned),
+            fetching: Mutex::default(),
         })
     }
 
@@ -94,8 +99,23 @@ impl Local {
             .map(str::to_owned)
     }
 
-    fn ask_remote(&self, _want: Want<'_>) -> Result<Option<Oid>> {
-        Ok(None)
+    /// Fetches from the clone's own remote. Returns what [`Want::Named`] points at.
+    fn ask_remote(&self, want: Want<'_>) -> Result<Option<Oid>> {
+        let _turn = self.fetching.lock();
+        let repository = self.open()?;
+        let Some(name) = self.remote_name(&repository) else { return Ok(None) };
+        let config = repository.config()?;
+        match remote::rewrite(&config, &config.get_string(&format!("remote.{name}.url"))?)? {
+            Location::Path(path) => {
+                let path = self.root().unwrap_or(&self.git_dir).join(path);
+                packs::fetch(&Repository::open(&path).map_err(|error| unopened(&path, error))?, &repository, want)
+            }
+            Location::Remote(address) => {
+                let tip = target(&repository, "HEAD")?;
+                let server = Server { address: &address, credentials: None, config: &config };
+                server.connect(self.open()?, |connection| connection.fetch(want, self.branch.as_deref(), tip))
+            }
+        }
     }
 
     fn head_at(&self, repository: &Repository, tip: Oid) -> Result<Head> {

@@ -5,10 +5,14 @@ mod error;
 mod history;
 mod local;
 mod location;
+mod mirror;
+mod packs;
+mod remote;
 mod scratch;
 mod snapshot;
 mod store;
 mod tuning;
+mod upkeep;
 mod watch;
 mod worktree;
 
@@ -21,11 +25,21 @@ use tokio::sync::watch::Receiver;
 use self::error::Result;
 use self::local::Local;
 pub use self::location::{Address, Location};
+use self::mirror::Mirror;
+pub use self::remote::Credentials;
 pub use self::scratch::Scratch;
 use self::snapshot::Snapshot;
 use self::store::Store;
 use self::watch::Watch;
 use crate::ports::{Head, Origin, OriginError};
+
+/// How to reach a remote repository on behalf of someone else than the user who runs driftless.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub credentials: Option<Credentials>,
+    /// Tenants do not share mirrors, so that none can read what another's credentials have fetched.
+    pub tenant: Option<String>,
+}
 
 /// One branch of one repository.
 pub struct Repository {
@@ -38,12 +52,27 @@ pub struct Repository {
 impl Repository {
     /// Follows `branch`, or else the branch that is checked out, or else the default one. Makes no connection.
     pub fn open(location: &Location, branch: Option<&str>) -> Result<Self> {
+        Self::open_with(location, branch, Options::default())
+    }
+
+    pub fn open_with(location: &Location, branch: Option<&str>, options: Options) -> Result<Self> {
         tuning::apply();
-        let Location::Path(path) = location else {
-            return Err(OriginError::new(format!("{location} is not a local repository")));
+        let branch =
+            branch.map(|name| name.strip_prefix("refs/heads/").unwrap_or(name)).filter(|name| !name.is_empty());
+        let location = match location {
+            Location::Remote(address) if options.credentials.is_none() => {
+                remote::rewrite(&git2::Config::open_default()?, address.text.expose())?
+            }
+            _ => location.clone(),
         };
-        let local = Arc::new(Local::discover(path, branch)?);
-        Ok(Self { store: local.clone(), local: Some(local), watch: OnceLock::new() })
+        let (store, local): (Arc<dyn Store>, _) = match location {
+            Location::Remote(address) => (Arc::new(Mirror::new(address, branch, options)?), None),
+            Location::Path(path) => {
+                let local = Arc::new(Local::discover(&path, branch)?);
+                (local.clone(), Some(local))
+            }
+        };
+        Ok(Self { store, local, watch: OnceLock::new() })
     }
 
     /// Where the path that was opened lies in its checkout: `""` at the root, and where there is no checkout.

@@ -1,9 +1,15 @@
 //! libgit2's process-wide settings.
 #![expect(unsafe_code, reason = "git2 marks them unsafe because they are global")]
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use git2::opts;
+use parking_lot::Mutex;
+
+use super::error::Result;
+use crate::ports::OriginError;
 
 const MIB: usize = 1 << 20;
 
@@ -26,4 +32,17 @@ pub(super) fn apply() {
             tracing::warn!(%error, "cannot configure libgit2");
         }
     });
+}
+
+/// Adds a file or a directory of certificate authorities to those that the process trusts for git.
+pub(super) fn trust(path: &Path) -> Result<()> {
+    static TRUSTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let mut trusted = TRUSTED.lock();
+    if !trusted.contains(path) {
+        // SAFETY: these only add to OpenSSL's certificate store, which has a lock of its own, one caller at a time.
+        unsafe { if path.is_dir() { opts::set_ssl_cert_dir(path) } else { opts::set_ssl_cert_file(path) } }
+            .map_err(|error| OriginError::from(error).context(path.display()))?;
+        trusted.insert(path.to_owned());
+    }
+    Ok(())
 }

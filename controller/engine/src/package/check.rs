@@ -37,22 +37,6 @@ pub fn inspect(files: &dyn Files, source: &Source) -> Result<()> {
     }
 }
 
-fn select(files: &dyn Files, root: &str, filter: &Filter) -> Result<Vec<(String, driftless_core::Entry)>> {
-    if *filter != Filter::default() {
-        return Err(PackageError::refused(root, "has a filter, which cannot be applied", "remove it"));
-    }
-    let mut out = Vec::new();
-    for (name, entry) in files.list(root)? {
-        if entry.kind == EntryKind::Directory {
-            let inner = select(files, &join(root, &name), filter)?;
-            out.extend(inner.into_iter().map(|(rest, entry)| (format!("{name}/{rest}"), entry)));
-        } else {
-            out.push((name, entry));
-        }
-    }
-    Ok(out)
-}
-
 fn join(root: &str, name: &str) -> String {
     if root.is_empty() { name.to_owned() } else { format!("{root}/{name}") }
 }
@@ -65,7 +49,7 @@ pub(super) fn directory(files: &dyn Files, root: &str, filter: &Filter) -> Resul
     let shown = if root.is_empty() { "." } else { root };
     let mut members = Vec::new();
     let mut total = 0;
-    for (name, entry) in select(files, root, filter)? {
+    for (name, entry) in filter.select(files, root)? {
         let path = join(root, &name);
         if entry.kind == EntryKind::Submodule {
             return Err(submodule(&path));

@@ -1,0 +1,12 @@
+//! Git against real repositories and servers on loopback, and packaging against the simulator.
+#![cfg(test)]
+
+mod clones;
+mod local;
+mod logins;
+mod packages;
+mod remotes;
+mod servers;
+mod support;
+mod working_tree;
+mod zips;
