@@ -1,5 +1,6 @@
 //! What driftless.yaml can ask for, in the form that the planner compares with AWS.
 
+mod closure;
 mod definition;
 mod environment;
 mod filter;
@@ -14,6 +15,7 @@ mod stack;
 mod window;
 mod wiring;
 
+pub use closure::*;
 pub use definition::*;
 pub use environment::*;
 pub(crate) use filter::join;

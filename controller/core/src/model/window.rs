@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use jiff::civil::{Date, DateTime, Time, date};
+use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, ToSpan as _};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+
+use super::Closure;
 
 const DAY: u16 = 24 * 60;
 const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -31,13 +33,6 @@ pub struct Hours {
     to: u16,
 }
 
-/// A time in which a window stays shut, whatever its hours.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Closure {
-    pub start: DateTime,
-    pub end: DateTime,
-}
-
 impl Window {
     /// The first moment from `now` on at which it is open. `None` if it never opens again.
     pub fn next_open(&self, now: Timestamp) -> Option<Timestamp> {
@@ -51,6 +46,7 @@ impl Window {
                 times.peek().filter(|time| time.start <= moment).map(|time| time.end)
             });
             match shut_until.max() {
+                Some(end) if end == Timestamp::MAX => return None,
                 Some(end) => moment = end,
                 None => return Some(moment),
             }
@@ -60,9 +56,9 @@ impl Window {
 
     /// Whether it still opens once all its closures have begun. That can be told without a clock.
     pub fn keeps_opening(&self) -> bool {
-        let last = self.deny.iter().map(|closure| closure.start).max().unwrap_or(date(2000, 1, 1).into());
-        let start = last.in_tz(&self.timezone).ok();
-        start.is_some_and(|start| self.next_open(start.timestamp()).is_some())
+        let Ok(zone) = TimeZone::get(&self.timezone) else { return false };
+        let last = self.deny.iter().filter_map(|closure| closure.times(&zone).next()).map(|time| time.start).max();
+        self.next_open(last.unwrap_or(Timestamp::UNIX_EPOCH)).is_some()
     }
 
     /// The clock jumps where daylight saving starts or ends, so the search starts afresh there.
@@ -130,26 +126,5 @@ fn minute(text: &str) -> Result<u16, String> {
     match clock.map(|(hour, minute)| (hour.parse(), minute.parse())) {
         Some((Ok(hour @ 0..24), Ok(minute @ 0..60)) | (Ok(hour @ 24), Ok(minute @ 0))) => Ok(hour * 60 + minute),
         _ => Err("a time is from 00:00 to 24:00, and an item has one range of them".to_owned()),
-    }
-}
-
-impl Closure {
-    /// `2027-12-24`, or `2027-12-24..2027-12-26` with both days included. An error says what is wrong.
-    pub fn dates(text: &str) -> Result<Self, String> {
-        let day = |text: &str| {
-            let day = Date::strptime("%Y-%m-%d", text.trim()).ok().filter(|day| (1970..3000).contains(&day.year()));
-            day.ok_or("write a day as 2027-12-24, and a range as 2027-12-24..2027-12-26")
-        };
-        let (first, last) = text.split_once("..").unwrap_or((text, text));
-        let (first, last) = (day(first)?, day(last)?);
-        if last < first {
-            return Err("the range ends before it starts".to_owned());
-        }
-        Ok(Self { start: first.into(), end: last.saturating_add(1.day()).into() })
-    }
-
-    fn times(&self, zone: &TimeZone) -> impl Iterator<Item = std::ops::Range<Timestamp>> {
-        let time = || Some(zone.to_timestamp(self.start).ok()?..zone.to_timestamp(self.end).ok()?);
-        time().into_iter()
     }
 }

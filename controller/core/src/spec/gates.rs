@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::calendar;
 use super::environment::duration;
 use super::scope::Scope;
 use crate::Cursor;
@@ -55,7 +56,7 @@ impl WindowEntry {
             text.parse::<Hours>().map_err(refuse).ok()
         };
         let window = Window {
-            timezone,
+            timezone: timezone.clone(),
             allow: self
                 .allow
                 .as_ref()
@@ -64,7 +65,7 @@ impl WindowEntry {
                 .deny
                 .iter()
                 .enumerate()
-                .flat_map(|(index, text)| closures(text, scope, &deny.item(index)))
+                .flat_map(|(index, text)| closures(text, &timezone, scope, &deny.item(index)))
                 .collect(),
         };
         if at.is_known() && !window.keeps_opening() {
@@ -89,8 +90,15 @@ fn timezone(name: &str, at: &Cursor<'_>) -> String {
     })
 }
 
-fn closures(text: &str, scope: &Scope<'_>, at: &Cursor<'_>) -> Vec<Closure> {
-    let _ = scope;
-    let refuse = |hint| at.mismatch("must be a date, a range of dates or an .ics file", Some(hint));
-    Closure::dates(text).map_err(refuse).into_iter().collect()
+fn closures(text: &str, timezone: &str, scope: &Scope<'_>, at: &Cursor<'_>) -> Vec<Closure> {
+    if !text.to_lowercase().ends_with(".ics") {
+        let refuse = |hint| at.mismatch("must be a date, a range of dates or an .ics file", Some(hint));
+        return Closure::dates(text).map_err(refuse).into_iter().collect();
+    }
+    let lookup = scope.lookup(text, at.span());
+    let closures = lookup.find().and_then(|found| lookup.bytes(&found)).and_then(|bytes| {
+        // Only titles can be other than ASCII, and some programs fold a line in the middle of a character.
+        calendar::closures(&String::from_utf8_lossy(&bytes), timezone).map_err(|reason| lookup.flaw(&reason))
+    });
+    closures.map_err(|flaw| at.report(flaw)).unwrap_or_default()
 }

@@ -4,6 +4,7 @@
 //! are expanded ([`scope`]), each resource is merged with its defaults and overrides ([`resource`]), and the result is
 //! read as the model's types and held to AWS's limits ([`render`]). Every step collects mistakes and goes on.
 
+mod calendar;
 mod code;
 mod document;
 mod environment;

@@ -105,20 +105,23 @@ impl Lookup<'_> {
         Err(self.flaw(&format!("goes through more than {MAX_SYMLINKS} symlinks")))
     }
 
-    /// The text of a file that has been found.
-    pub fn read(&self, found: &Found) -> Result<String, Flaw> {
+    /// Without a byte-order mark.
+    pub fn bytes(&self, found: &Found) -> Result<Vec<u8>, Flaw> {
         if !matches!(found.entry.kind, EntryKind::File | EntryKind::Executable) {
             return Err(Flaw::new(self.at, format!("{} is not a file", found.path)));
         }
         if self.files.size(&found.path).map_err(|error| self.unreadable(error))? > MAX_FILE_BYTES {
             return Err(Flaw::new(self.at, format!("{} is larger than {} MiB", found.path, MAX_FILE_BYTES >> 20)));
         }
-        let text = String::from_utf8(self.files.read(&found.path).map_err(|error| self.unreadable(error))?);
-        let text = text.map_err(|error| {
+        let bytes = self.files.read(&found.path).map_err(|error| self.unreadable(error))?;
+        Ok(bytes.strip_prefix("\u{feff}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes))
+    }
+
+    pub fn read(&self, found: &Found) -> Result<String, Flaw> {
+        String::from_utf8(self.bytes(found)?).map_err(|error| {
             let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
             Flaw::new(self.at, format!("line {line} of {} is not UTF-8", found.path)).hint("save the file as UTF-8")
-        })?;
-        Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+        })
     }
 
     /// The files that it matches as a glob, sorted. `driftless.yaml` also matches `driftless.yml`.

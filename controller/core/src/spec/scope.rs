@@ -1,6 +1,6 @@
 //! Expands the references that git can answer, and parses those that only AWS can.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use super::document::{Declared, Document};
@@ -31,6 +31,8 @@ pub(super) struct Scope<'a> {
     pub commit: Option<CommitId>,
     spent: Cell<usize>,
     exhausted: OnceCell<Flaw>,
+    /// A misspelt key in `defaults` comes up for every function, and its hint costs a look at every key.
+    unknown: RefCell<BTreeMap<ResourceKey, Flaw>>,
 }
 
 /// Where an expansion is: in which resource, how deep, and by way of which variables and names.
@@ -58,8 +60,8 @@ type Expanded<T> = Result<T, Option<Flaw>>;
 
 impl<'a> Scope<'a> {
     pub fn new(document: &'a Document, files: &'a dyn Files, environment: &'a str) -> Self {
-        let (spent, exhausted) = Default::default();
-        Self { document, files, environment, region: None, account: None, commit: None, spent, exhausted }
+        let (spent, exhausted, unknown) = Default::default();
+        Self { document, files, environment, region: None, account: None, commit: None, spent, exhausted, unknown }
     }
 
     /// A value that cannot be expanded becomes a broken one, which carries its flaw.
@@ -79,7 +81,11 @@ impl<'a> Scope<'a> {
 
     /// A resource that exists in this environment.
     pub fn find(&self, resource: &ResourceKey, at: Span) -> Result<&'a Declared, Flaw> {
-        let declared = self.document.find(resource, at)?;
+        if let Some(flaw) = self.unknown.borrow().get(resource) {
+            return Err(Flaw { at, ..flaw.clone() });
+        }
+        let remember = |flaw: &Flaw| drop(self.unknown.borrow_mut().insert(resource.clone(), flaw.clone()));
+        let declared = self.document.find(resource, at).inspect_err(remember)?;
         if declared.is_in(self.environment) {
             return Ok(declared);
         }

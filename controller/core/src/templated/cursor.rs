@@ -55,7 +55,12 @@ impl Flaw {
 /// The candidate that `name` is likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: &[&'a str]) -> Option<&'a str> {
     let name = excerpt(name).to_lowercase();
-    let scored = candidates.iter().map(|&known| (strsim::jaro_winkler(&name, &known.to_lowercase()), known));
+    let likeness = |known: &str| {
+        let known = known.to_lowercase();
+        let is_one_slip = name.len() > 2 && strsim::osa_distance(&name, &known) == 1;
+        strsim::jaro_winkler(&name, &known) + f64::from(u8::from(is_one_slip))
+    };
+    let scored = candidates.iter().map(|&known| (likeness(known), known));
     scored.filter(|(score, _)| *score > 0.82).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
 }
 

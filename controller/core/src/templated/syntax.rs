@@ -158,9 +158,8 @@ pub fn write(parts: &[Part]) -> String {
         match part {
             Part::Text(text) => written.push_str(&escape(text)),
             Part::Live(reference) => {
-                if written.ends_with('$') {
-                    written.push_str("{$}");
-                }
+                let dollars = written.split_off(written.trim_end_matches('$').len());
+                written.push_str(&"${$}".repeat(dollars.len()));
                 written.push_str(&with_region(reference));
             }
         }
