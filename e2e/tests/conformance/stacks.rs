@@ -26,6 +26,9 @@ Outputs:
   Name: { Value: !GetAtt Queue.QueueName, Export: { Name: queue-name } }
 ";
 
+const IMPORTER: &str =
+    "Resources: { Topic: { Type: AWS::SNS::Topic, Properties: { DisplayName: !ImportValue queue-name } } }";
+
 fn request(template: &str, parameters: &[(&str, &str)]) -> Box<StackRequest> {
     Box::new(StackRequest {
         template: TemplateBody::Inline(template.to_owned()),
@@ -134,20 +137,10 @@ conformance! {
         assert!(events.iter().any(|it| !it.is_own && it.logical_id == "Queue" && it.status == "UPDATE_COMPLETE"));
     }
 
-    async fn a_role_needs_its_capability(cloud: &Tested) {
-        let app = &cloud.stack_name();
-        let template = "Resources: { Role: { Type: AWS::IAM::Role, Properties: { AssumeRolePolicyDocument: {} } } }";
-        let mut request = request(template, &[]);
-        assert_eq!(cloud.refusal(app, creation(ChangeSetKind::Create, request.clone())).await, ErrorKind::Invalid);
-        request.capabilities.insert(Capability::Iam);
-        assert_eq!(cloud.change_set(app, ChangeSetKind::Create, request).await.state, ChangeSetState::Ready);
-    }
-
     async fn importers_are_listed_by_name(cloud: &Tested) {
         cloud.create_stack("base", request(QUEUE, &[])).await;
         assert_eq!(ask!(cloud, "base", Importers("queue-name".to_owned())), BTreeSet::new());
-        let user = "Resources: { Topic: { Type: AWS::SNS::Topic, Properties: { DisplayName: !ImportValue queue-name } } }";
-        cloud.create_stack("user", request(user, &[])).await;
+        cloud.create_stack("user", request(IMPORTER, &[])).await;
         assert_eq!(Vec::from_iter(ask!(cloud, "base", Importers("queue-name".to_owned()))), ["user"]);
     }
 
@@ -189,5 +182,41 @@ conformance! {
             None => drop(cloud.write("/flag", Action::DeleteParameter).await),
         }
         assert_eq!(detect().await, [ResourceDrift { logical_id: "Flag".to_owned(), properties: BTreeSet::new() }]);
+    }
+}
+
+/// Rules of AWS that strict_aws does not keep.
+mod simulator_only {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_role_needs_its_capability() {
+        let cloud = Tested::simulator().await;
+        let mut request = request("Resources: { Role: { Type: AWS::IAM::Role } }", &[]);
+        assert_eq!(cloud.refusal("app", creation(ChangeSetKind::Create, request.clone())).await, ErrorKind::Invalid);
+        request.capabilities.insert(Capability::Iam);
+        assert_eq!(cloud.change_set("app", ChangeSetKind::Create, request).await.state, ChangeSetState::Ready);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_update_that_changes_an_imported_export_rolls_back() {
+        let cloud = Tested::simulator().await;
+        cloud.create_stack("base", request(QUEUE, &[])).await;
+        cloud.create_stack("user", request(IMPORTER, &[])).await;
+        let change_set = cloud.change_set("base", ChangeSetKind::Update, request(QUEUE, &[("Name", "sales")])).await;
+        let live = cloud.execute("base", change_set.id).await;
+        assert_eq!((live.status, &*live.outputs["Name"]), (StackStatus::UpdateRollbackComplete, "orders"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stack_whose_creation_failed_takes_no_change_set() {
+        let cloud = Tested::simulator().await;
+        cloud.sim.as_ref().unwrap().console(REGION).fail_resource("Queue", "no room");
+        let live = cloud.create_stack("app", request(QUEUE, &[])).await;
+        assert_eq!((live.status, live.outputs.len()), (StackStatus::RollbackComplete, 0));
+        assert_eq!(
+            cloud.refusal("app", creation(ChangeSetKind::Update, request(QUEUE, &[]))).await,
+            ErrorKind::Invalid
+        );
     }
 }

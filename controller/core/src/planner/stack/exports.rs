@@ -11,7 +11,9 @@ use super::delete::{delete, may_go};
 use super::estimate::mentions;
 use super::goal::{Goal, inputs, stack_of};
 use crate::cloud::{Effect, LiveStack, stack_name};
+use crate::field::Field;
 use crate::graph::Node;
+use crate::model::Stack;
 use crate::planner::{Context, Decided, Owned, all, fail};
 use crate::report::{Problem, Reason};
 use crate::state::{Address, StackRecord};
@@ -138,11 +140,7 @@ fn relenting_importers(cx: &Context, key: &ResourceKey) -> Decided<Vec<ResourceK
     let (_, definition) = cx.definition(key)?;
     let remote = Remote { seen: cx.seen, place: &definition.place };
     let Some(((stack, template), live)) = stack_of(definition).zip(remote.stack()?) else { return Ok(Vec::new()) };
-    // A live value may be about to change, so only what git says counts here.
-    let given = stack.settings.written().into_iter().filter_map(|(field, text)| {
-        Some((field.as_str().strip_prefix("parameters.")?.to_owned(), (!text.contains("${")).then_some(text)))
-    });
-    let inputs = inputs(cx, &definition.place, given.collect());
+    let inputs = inputs(cx, &definition.place, known_from_git(stack));
     let record = cx.state.record(cx.release, key).map(|record| &record.stack);
 
     let mut relenting = Vec::new();
@@ -160,6 +158,18 @@ fn relenting_importers(cx: &Context, key: &ResourceKey) -> Decided<Vec<ResourceK
         }
     }
     Ok(relenting)
+}
+
+/// The parameters, less the live values, which may be about to change.
+fn known_from_git(stack: &Stack) -> BTreeMap<String, Option<String>> {
+    let stand_ins = stack.settings.references().into_iter().map(|it| (it, "unknown".into())).collect();
+    let resolved = stack.settings.resolve(&stand_ins).unwrap_or_default().parameters;
+    let known = |(field, text): (Field, String)| {
+        let name = field.as_str().strip_prefix("parameters.")?;
+        let value = resolved.get(name).filter(|_| !text.contains("${"));
+        Some((name.to_owned(), value.map(|value| value.expose().to_owned())))
+    };
+    stack.settings.written().into_iter().filter_map(known).collect()
 }
 
 struct Order<'a> {
