@@ -4,10 +4,12 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::environment::duration;
+use super::fields::fields_of;
 use super::problem::Flaws;
 use super::scope::Scope;
 use crate::model::{CanaryStep, Check, RolloutPolicy};
-use crate::templated::tree::Node;
+use crate::templated::cursor::Flaw;
+use crate::templated::tree::{Node, Value};
 use crate::{Cursor, Kind, ResourceKey, Templated};
 
 const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
@@ -64,6 +66,11 @@ pub(super) fn expand(scope: &Scope<'_>) -> Node {
 }
 
 pub(super) fn policy(rollout: &Node, scope: &Scope<'_>, flaws: &mut Flaws) -> RolloutPolicy {
+    if !rollout.is_map() && !matches!(rollout.value, Value::Broken(_)) {
+        let hint = format!("its keys are {}", fields_of::<RolloutEntry>().join(", "));
+        flaws.add(Flaw::new(rollout.at, "`rollout` must be a map").hint(hint));
+        return RolloutPolicy::default();
+    }
     flaws.inspect(rollout, |at| {
         at.field("canary").fixed();
         at.field("bake").fixed();

@@ -74,7 +74,15 @@ impl<'a> Builder<'a> {
             return Flaw::new(self.span(found), "a reference inside `[ ]` or `{ }` needs quotes").hint(hint);
         }
         let flaw = Flaw::new(self.span(offset..offset), format!("this is not valid YAML: {}", error.info()));
-        if line.trim_start_matches(' ').starts_with('\t') { flaw.hint("indent with spaces, not tabs") } else { flaw }
+        // The parser notices a key without its space only on the next line.
+        let mut recent = self.text[..start + line.len()].lines().rev().take(2);
+        if line.trim_start_matches(' ').starts_with('\t') {
+            flaw.hint("indent with spaces, not tabs")
+        } else if recent.any(|line| line.contains('\u{a0}')) {
+            flaw.hint("this line or the one before has a no-break space; type an ordinary one")
+        } else {
+            flaw
+        }
     }
 
     fn count(&mut self, values: usize, depth: usize, at: Span) -> Result<(), Flaw> {

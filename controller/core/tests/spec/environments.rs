@@ -89,6 +89,7 @@ fn bad_entries_are_refused_at_their_line() {
         ),
         ("role: arn:aws:iam::${account}:role/x", "set the environment's `account`"),
         ("bucket: ${ssm:/bucket}", "must be known from git"),
+        ("rollout: canary", "6: `rollout` must be a map"),
         ("keep: 0", "from 1 to 1000"),
         ("drift: ignore", "must be one of heal, report"),
         ("vars: [a]", "`vars` must be a map"),
