@@ -26,4 +26,5 @@ pub use seen::*;
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
 };
+pub use values::variables;
 pub use verify::*;

@@ -1,6 +1,6 @@
 //! Gives references their values.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, Decided, all, fail};
 use crate::graph::Node;
@@ -83,6 +83,11 @@ impl Context<'_> {
     fn serving(&self, kind: Kind, key: &Key) -> Decided<Option<Version>> {
         Ok(self.subject(&ResourceKey::new(kind, key.clone()))?.record.versions.serving)
     }
+}
+
+pub fn variables(cx: &Context, function: &ResourceKey) -> Decided<BTreeMap<String, Secret>> {
+    let settings = cx.definition(function)?.1.function().map(|function| cx.resolve(&function.settings));
+    Ok(settings.transpose()?.unwrap_or_default().environment)
 }
 
 /// A JSON string without its quotes, and anything else as JSON.

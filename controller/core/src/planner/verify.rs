@@ -163,11 +163,7 @@ pub fn probes(
         Check::Http { url, .. } if !is_available(cx, url.references(), &pending) => Ok(None),
         Check::Http { url, timeout } => {
             let target = ProbeTarget::Http(cx.resolve(url)?.into());
-            Ok(Some(Probe {
-                label: format!("http: {}", url.written().into_values().collect::<String>()),
-                target,
-                timeout: *timeout,
-            }))
+            Ok(Some(Probe { label: format!("http: {url}"), target, timeout: *timeout }))
         }
     };
     Ok(super::all(cx.release.blueprint.rollout.checks.iter().map(probe))?.into_iter().flatten().collect())

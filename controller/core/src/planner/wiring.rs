@@ -52,7 +52,10 @@ impl<'a> Wires<'a> {
         self.await_provisioning()?;
         self.subject.note(|record| {
             let function = &mut record.function;
-            let dropped = &function.wires - &wanted;
+            let has_moved = |wire: &Wire| {
+                matches!(wire.part, Part::Mapping { .. }) && wanted.iter().any(|other| other.part == wire.part)
+            };
+            let dropped: Vec<Wire> = function.wires.difference(&wanted).filter(|it| !has_moved(it)).cloned().collect();
             wanted.iter().for_each(|wire| function.untie(wire));
             if !dropped.is_empty() {
                 function.loose.entry(self.cx.terms.commit.clone()).or_default().extend(dropped);

@@ -23,6 +23,7 @@ pub use self::check::inspect;
 pub use self::error::PackageError;
 use crate::layout::Layout;
 use crate::ports::{Bucket, Cloud};
+use crate::retry::patiently;
 
 type Result<T, E = PackageError> = std::result::Result<T, E>;
 
@@ -188,7 +189,7 @@ impl Run<'_> {
                 packed => packed.map(Checked::Packed),
             },
             Source::Image { uri } => {
-                Ok(self.cloud.resolve_image(&uri).await?.map_or(Checked::NotBuilt(uri), Checked::Image))
+                Ok(patiently(|| self.cloud.resolve_image(&uri)).await?.map_or(Checked::NotBuilt(uri), Checked::Image))
             }
             Source::Template(template) => Err(unassembled(&template)),
         }
@@ -203,7 +204,7 @@ impl Run<'_> {
     async fn download(&self, object: &Object) -> Result<Packed> {
         let file = archive::temporary()?.into_temp_path();
         let name = object.to_string();
-        if !self.cloud.download(object, &file, check::MAX_UNZIPPED).await? {
+        if !patiently(|| self.cloud.download(object, &file, check::MAX_UNZIPPED)).await? {
             return Err(PackageError::NotBuilt(vec![name]));
         }
         self.packager.blocking(move || check::zip(&name, file)).await
@@ -251,11 +252,11 @@ impl Run<'_> {
         let bucket = self.layout.bucket_in(region);
         let object = Object { bucket: bucket.name.clone(), key: self.layout.artifact(&packed.sha256, extension) };
         if self.delivery == Delivery::Upload && self.stored.lock().insert(object.clone()) {
-            let upload = || self.cloud.upload(&bucket, &object.key, &packed.file);
+            let upload = || patiently(|| self.cloud.upload(&bucket, &object.key, &packed.file));
             match upload().await {
                 Err(error) if error.kind == ErrorKind::NotFound => {
                     let created = self.buckets.lock().entry(bucket.clone()).or_default().clone();
-                    created.get_or_try_init(|| self.cloud.create_bucket(&bucket)).await?;
+                    created.get_or_try_init(|| patiently(|| self.cloud.create_bucket(&bucket))).await?;
                     upload().await?;
                 }
                 uploaded => uploaded?,

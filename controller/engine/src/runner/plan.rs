@@ -7,12 +7,14 @@ use driftless_core::model::{Body, DriftPolicy};
 use driftless_core::pipeline;
 use driftless_core::planner::{self, Change, Plan, Purpose, Verb, Verdict};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::{CommitId, Kind, Outline, Release};
+use driftless_core::state::Sequence;
+use driftless_core::{CommitId, Key, Kind, Outline, Release, ResourceKey, Secret};
 
 use super::begin::halt_of;
 use super::{Brief, Runner};
 use crate::Engine;
 use crate::catalog::Checkout;
+use crate::ledger::Abort;
 use crate::package::Delivery;
 use crate::ports::Priority;
 use crate::work::{Depth, Halt, Halts, Work};
@@ -21,6 +23,28 @@ impl Engine {
     /// What deploying `checkout`, as the commit `commit`, would change.
     pub async fn plan(self: &Arc<Self>, brief: Brief, checkout: &Checkout, commit: &CommitId) -> Result<Plan, Problem> {
         Runner::onlooker(self, None, brief).await?.plan(checkout, commit).await
+    }
+
+    /// A function's variables as `checkout` defines them, with the values that their references have now.
+    pub async fn variables(
+        self: &Arc<Self>,
+        brief: Brief,
+        checkout: &Checkout,
+        commit: &CommitId,
+        function: &Key,
+    ) -> Result<BTreeMap<String, Secret>, Problem> {
+        let runner = Runner::onlooker(self, None, brief).await?;
+        let outline =
+            checkout.outline(&runner.brief.environment, &runner.session.cloud().identity().account, commit)?;
+        let key = ResourceKey::new(Kind::Function, function.clone());
+        let work =
+            runner.work(Arc::new(Release::new(outline, &BTreeMap::new())), commit, Sequence::default(), Purpose::Heal);
+        work.run(Some(&key), |cx| planner::variables(cx, &key)).await.map_err(|halt| {
+            match Halts::from(halt).into_abort() {
+                Abort::Broken(problem) => problem,
+                Abort::Interrupted => Problem::new(Reason::Refused, "interrupted"),
+            }
+        })
     }
 }
 
@@ -128,8 +152,11 @@ impl Work {
                 Body::Stack(old) => Some(old),
                 _ => None,
             });
-            let preview =
-                if is_known { Some(self.run(Some(&key), |cx| planner::preview_stack(cx, &key)).await) } else { None };
+            let preview = if !change.awaits_values {
+                Some(self.run(Some(&key), |cx| planner::preview_stack(cx, &key)).await)
+            } else {
+                None
+            };
             change.stack = Some(match preview {
                 None => planner::estimate_stack(old, stack, "its parameters are known after apply"),
                 Some(Err(Halt::Fail(problem))) if problem.reason == Reason::Denied => {

@@ -148,6 +148,8 @@ impl Runner {
         let unsettled = self.session.ledger.view(|state| state.unsettled(&work.release));
         let nodes = work.release.graph.downstream_of(&unsettled);
         work.retreat(&nodes, was_live).await.into_result()?;
+        // If these cannot be updated, their turn comes again below, and that is when it is reported.
+        self.update_early_stacks(work).await.err().unwrap_or_default().unless_aborted()?;
         let (_, halts) = work.converge(&nodes, &BTreeSet::new()).await;
         if halts.is_hopeless() {
             return Err(halts);

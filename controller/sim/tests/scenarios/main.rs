@@ -1,0 +1,15 @@
+//! The real engine, a real git repository and the simulated cloud, on a virtual clock.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step is a failed test")]
+
+mod controller;
+mod controls;
+mod deploying;
+mod drift;
+mod faults;
+mod ownership;
+mod planning;
+mod promotion;
+mod references;
+mod rollouts;
+mod wiring;
+mod world;
