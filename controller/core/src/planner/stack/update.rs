@@ -79,7 +79,7 @@ impl Attempt<'_> {
     }
 
     fn execute(&self, name: String, kind: ChangeSetKind, change_set: &ChangeSet) -> Decided<()> {
-        let changes = if self.live.is_some() { self.changes(change_set, self.top(self.live))? } else { Vec::new() };
+        let mut changes = if self.live.is_some() { self.changes(change_set, self.top(self.live))? } else { Vec::new() };
         if let Some(live) = self.live
             && let Some(problem) = self.replaced_exports(live, &changes)?
         {
@@ -92,7 +92,8 @@ impl Attempt<'_> {
             let why = format!("CloudFormation cannot revert that without reverting {field}, which is under `ignore`");
             return self.hold(Obstacle::Failed(self.unhealable(&why)));
         }
-        let losses: Vec<String> = changes.iter().filter_map(|change| change.loss(&self.remote.place.name)).collect();
+        changes.extend(self.unseen_changes());
+        let losses = self.losses(&changes);
         if !losses.is_empty() && !self.may_destroy() {
             return self.hold(Obstacle::Destructive(losses.into_iter().collect()));
         }
@@ -113,8 +114,8 @@ impl Attempt<'_> {
         if !differs && !self.is_known_to_lag() {
             return self.found_nothing_to_do(live);
         }
-        let at_risk = if self.is_known_to_lag() { refresh_changes("", self.template) } else { Vec::new() };
-        let losses: Vec<String> = at_risk.iter().filter_map(|change| change.loss(&self.remote.place.name)).collect();
+        let at_risk = self.unseen_changes();
+        let losses = self.losses(&at_risk);
         if !losses.is_empty() && !self.may_destroy() {
             let why = format!("no change set shows its effect, which could be to {}", losses.join(", "));
             let obstacle =
@@ -127,9 +128,19 @@ impl Attempt<'_> {
         self.start(StackAction::Update { name, request }, at_risk.iter().any(|change| change.discards))
     }
 
+    /// Any update takes up new values behind dynamic references, though its change set may not show them.
+    fn unseen_changes(&self) -> Vec<ResourceChange> {
+        if self.is_known_to_lag() { refresh_changes("", self.template) } else { Vec::new() }
+    }
+
+    fn losses(&self, changes: &[ResourceChange]) -> Vec<String> {
+        changes.iter().filter_map(|change| change.loss(&self.remote.place.name)).unique().collect()
+    }
+
     /// Anyone else's update takes up the current values too.
     fn is_known_to_lag(&self) -> bool {
-        self.lags() && self.record().revision == self.revision()
+        let is_untouched = self.live.is_some() && self.record().revision == self.revision();
+        is_untouched && self.lags() && self.record().applied.dynamic.is_some()
     }
 
     fn found_nothing_to_do(&self, live: &LiveStack) -> Decided<()> {
