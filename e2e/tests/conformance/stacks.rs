@@ -152,7 +152,7 @@ conformance! {
         );
         let template = TemplateBody::Url(cloud.url_of(&parent).await);
         let live = cloud.create_stack(app, Box::new(StackRequest { template, ..*request("", &[]) })).await;
-        let nested = ask!(cloud, app, Nested { stack: live.id.clone() });
+        let nested = ask!(cloud, app, Resources { stack: live.id.clone() });
         assert_eq!(ask!(cloud, app, Template { stack: nested["Child"].clone() }).unwrap(), QUEUE);
     }
 

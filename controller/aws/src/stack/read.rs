@@ -1,6 +1,5 @@
 use aws_sdk_cloudformation::types::{StackDriftDetectionStatus, StackResourceDriftStatus, TemplateStage};
 use driftless_core::cloud::{ChangeSet, CloudError, ErrorKind, StackAnswer, StackEvent, StackQuery};
-use driftless_core::template::is_stack;
 use jiff::Timestamp;
 
 use super::{convert, sorted};
@@ -21,14 +20,13 @@ pub(crate) async fn read(call: &Call<'_>, query: &StackQuery) -> Result<StackAns
             let found = call.find(action, || sorted(request.clone().send())).await?;
             StackAnswer::Template(found.and_then(|found| found.template_body))
         }
-        StackQuery::Nested { stack } => {
+        StackQuery::Resources { stack } => {
             let send = |token| sorted(client.list_stack_resources().stack_name(stack).set_next_token(token).send());
             let pages = call.pages(action, send, |page| page.next_token()).await?;
             let resources = pages.iter().flat_map(|page| page.stack_resource_summaries());
-            let nested = resources
-                .filter(|it| it.resource_type().is_some_and(is_stack))
+            let ids = resources
                 .filter_map(|it| Some((it.logical_resource_id()?.to_owned(), it.physical_resource_id()?.to_owned())));
-            StackAnswer::Nested(nested.collect())
+            StackAnswer::Resources(ids.collect())
         }
         StackQuery::Events { stack, since } => StackAnswer::Events(events(call, action, stack, *since).await?),
         StackQuery::Importers(export) => {

@@ -15,8 +15,8 @@ pub enum StackQuery {
     Template {
         stack: String,
     },
-    /// The ids of the stacks nested in it, by logical id.
-    Nested {
+    /// Physical ids, by logical id. That of a nested stack is its stack id.
+    Resources {
         stack: String,
     },
     /// Oldest first: those from `since` on, or without it those of the latest operation.
@@ -41,7 +41,7 @@ pub enum StackQuery {
 pub enum StackAnswer {
     Describe(Option<Box<LiveStack>>),
     Template(Option<String>),
-    Nested(BTreeMap<String, String>),
+    Resources(BTreeMap<String, String>),
     Events(Vec<StackEvent>),
     Importers(BTreeSet<String>),
     ChangeSets(Vec<ChangeSetSummary>),
@@ -99,7 +99,7 @@ impl StackQuery {
         match self {
             Self::Describe => "cloudformation:DescribeStacks",
             Self::Template { .. } => "cloudformation:GetTemplate",
-            Self::Nested { .. } => "cloudformation:ListStackResources",
+            Self::Resources { .. } => "cloudformation:ListStackResources",
             Self::Events { .. } => "cloudformation:DescribeStackEvents",
             Self::Importers(_) => "cloudformation:ListImports",
             Self::ChangeSets => "cloudformation:ListChangeSets",

@@ -96,9 +96,11 @@ impl Seen {
     /// Drops the answers that a write may have outdated. After one that failed, nothing about the place is trusted.
     pub fn wrote(&mut self, Write { place, action }: Write, reply: Option<Reply>) {
         if matches!(action, Action::Stack(_)) {
-            // A stack may define parameters and secrets.
+            // A stack may define parameters and secrets, and import from others.
             for known in self.places.values_mut() {
-                known.answers.retain(|query, _| !matches!(query, Query::Parameter | Query::Secret));
+                known.answers.retain(|query, _| {
+                    !matches!(query, Query::Parameter | Query::Secret | Query::Stack(StackQuery::Importers(_)))
+                });
             }
         }
         let known = self.places.entry(place).or_default();
@@ -151,6 +153,6 @@ fn outdates(action: &Action, query: &Query) -> bool {
         CreateParameter { .. } | DeleteParameter => matches!(query, Query::Parameter | Query::ParameterTags),
         UpdateParameter(_) => *query == Query::Parameter,
         TagParameter(_) | UntagParameter(_) => *query == Query::ParameterTags,
-        Stack(_) => matches!(query, Query::Stack(_)),
+        Stack(action) => matches!(query, Query::Stack(query) if action.outdates(query)),
     }
 }

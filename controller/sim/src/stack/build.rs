@@ -53,6 +53,10 @@ impl Built {
 }
 
 impl Made {
+    pub fn physical_id(&self) -> &str {
+        self.nested.as_ref().map_or(&self.name, |nested| &nested.id)
+    }
+
     fn attribute(&self, scope: &Scope, attribute: Option<&str>) -> Option<String> {
         let (Self { name, kind, .. }, Scope { region, account, .. }) = (self, scope);
         if let Some(nested) = &self.nested {

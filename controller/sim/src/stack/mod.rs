@@ -118,11 +118,9 @@ pub(crate) fn read(scope: &mut Scope, name: &str, query: &StackQuery) -> Outcome
         StackQuery::Template { stack } => {
             StackAnswer::Template(built(stack).map(|built| built.text.replace(|c: char| !c.is_ascii(), "?")))
         }
-        StackQuery::Nested { stack } => {
+        StackQuery::Resources { stack } => {
             let resources = built(stack).into_iter().flat_map(|built| &built.resources);
-            StackAnswer::Nested(
-                resources.filter_map(|(id, it)| Some((id.clone(), it.nested.as_ref()?.id.clone()))).collect(),
-            )
+            StackAnswer::Resources(resources.map(|(id, it)| (id.clone(), it.physical_id().to_owned())).collect())
         }
         StackQuery::Events { stack, since } => {
             let id = built(stack).map_or(stack, |built| &built.id);

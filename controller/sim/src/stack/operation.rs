@@ -180,7 +180,7 @@ fn own_event(scope: &mut Scope, stack: &str, status: &str, reason: &str) {
 }
 
 fn event(scope: &mut Scope, stack: &str, logical_id: &str, made: Option<&Made>, status: &str, reason: &str) {
-    let physical_id = made.map_or(stack, |made| made.nested.as_ref().map_or(&made.name, |nested| &nested.id));
+    let physical_id = made.map_or(stack, Made::physical_id);
     let event = StackEvent {
         at: timestamp(scope),
         logical_id: logical_id.to_owned(),

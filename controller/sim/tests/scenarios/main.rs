@@ -11,5 +11,6 @@ mod planning;
 mod promotion;
 mod references;
 mod rollouts;
+mod stacks;
 mod wiring;
 mod world;

@@ -98,7 +98,7 @@ impl Goal<'_> {
             return Ok(vec![ResourceChange::new(level.path, &change)]);
         }
         let stack = match level.stack.filter(|_| change.effect != Effect::Add) {
-            Some(parent) => self.remote.nested(parent)?.get(&change.logical_id).map(String::as_str),
+            Some(parent) => self.remote.resources(parent)?.get(&change.logical_id).map(String::as_str),
             None => None,
         };
         let path = format!("{}{}/", level.path, change.logical_id);

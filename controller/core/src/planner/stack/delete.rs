@@ -17,6 +17,8 @@ pub fn delete(cx: &Context, owned: &Owned) -> Decided<()> {
     match (mark(cx, owned.place())?, remote.stack()?) {
         (Mark::Ours, Some(live)) => delete_stack(cx, owned, live),
         (Mark::Absent, _) => sweep(remote),
+        // A shell bears no mark while it is deleted.
+        (_, Some(live)) if remote.did(&StackAction::Delete { id: live.id.clone() }) => delete_stack(cx, owned, live),
         _ => Ok(()),
     }
 }

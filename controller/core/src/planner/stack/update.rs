@@ -14,9 +14,9 @@ use crate::Secret;
 use crate::cloud::{ChangeSet, ChangeSetKind, ChangeSetState, LiveStack, StackAction, StackStatus, Standing};
 use crate::field::Field;
 use crate::model::{Capability, Source};
-use crate::planner::{Decided, OWNER_TAG, fail};
+use crate::planner::{Decided, OWNER_TAG, Purpose, fail};
 use crate::report::{Drift, Problem, Reason};
-use crate::state::{Obstacle, Running};
+use crate::state::{Few, Obstacle, Running};
 use crate::template::Template;
 
 impl Attempt<'_> {
@@ -93,9 +93,8 @@ impl Attempt<'_> {
             return self.hold(Obstacle::Failed(self.unhealable(&why)));
         }
         changes.extend(self.unseen_changes());
-        let losses = self.losses(&changes);
-        if !losses.is_empty() && !self.may_destroy() {
-            return self.hold(Obstacle::Destructive(losses.into_iter().collect()));
+        if let Some(obstacle) = self.obstacle(&changes)? {
+            return self.hold(obstacle);
         }
         if self.remote.did(&deletion(&change_set.id)) {
             // The approval came after this pass had given the change set up.
@@ -115,11 +114,7 @@ impl Attempt<'_> {
             return self.found_nothing_to_do(live);
         }
         let at_risk = self.unseen_changes();
-        let losses = self.losses(&at_risk);
-        if !losses.is_empty() && !self.may_destroy() {
-            let why = format!("no change set shows its effect, which could be to {}", losses.join(", "));
-            let obstacle =
-                if differs { Obstacle::Destructive(losses.into_iter().collect()) } else { unrefreshed(&why) };
+        if let Some(obstacle) = self.obstacle(&at_risk)? {
             return self.hold(obstacle);
         }
         let mut request = self.request(Some(live))?;
@@ -133,8 +128,16 @@ impl Attempt<'_> {
         if self.is_known_to_lag() { refresh_changes("", self.template) } else { Vec::new() }
     }
 
-    fn losses(&self, changes: &[ResourceChange]) -> Vec<String> {
-        changes.iter().filter_map(|change| change.loss(&self.remote.place.name)).unique().collect()
+    /// What keeps these changes from being made, if anything does.
+    fn obstacle(&self, changes: &[ResourceChange]) -> Decided<Option<Obstacle>> {
+        let losses: Few<String> = changes.iter().filter_map(|it| it.loss(&self.remote.place.name)).unique().collect();
+        let Some(live) = self.live.filter(|_| losses.total > 0 && !self.may_destroy()) else { return Ok(None) };
+        let is_refresh = self.cx.terms.purpose == Purpose::Heal && self.is_known_to_lag();
+        Ok(Some(if is_refresh && self.drifted.is_empty() && self.differences(live)?.is_empty() {
+            unrefreshed(&format!("an update would {losses}"))
+        } else {
+            Obstacle::Destructive(losses)
+        }))
     }
 
     /// Anyone else's update takes up the current values too.

@@ -1,0 +1,103 @@
+use driftless_core::report::{Reason, WaitReason};
+use driftless_core::status::Phase;
+
+use super::*;
+
+const TOPIC: &str = "Resources: { Topic: { Type: AWS::SNS::Topic } }";
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_waits_without_a_change_set_until_it_is_approved() {
+    let world = World::with_stack(QUEUE, "").await;
+    let controller = world.run();
+    world.stacks(&[("app", "parameters: { Name: sales }")]);
+    let commit = world.commit();
+    world.within(secs(30), || world.is_waiting("test", WaitReason::Destructive)).await;
+    assert_says(&world.reported("test").unwrap().waiting[0].message, &["replace Queue (AWS::SQS::Queue)"]);
+    assert_eq!(world.stack_writes(), ["CreateChangeSet app", "DeleteChangeSet app"]);
+    world.throughout(mins(20), || world.sim.writes("cloudformation:").is_empty()).await;
+
+    world.approve("test", &commit, true).await;
+    world.within(secs(30), || world.is_ready_at("test", &commit)).await;
+    assert_eq!(world.aws.output(APP, "Name").unwrap(), "sales");
+    assert_eq!(
+        world.state("test").inventory.values().next().unwrap().stack.replaced_in,
+        Some(world.state("test").sequence)
+    );
+    controller.stop().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_what_may_lose_data_waits() {
+    let with = |resource: &str| format!("Resources: {{ Topic: {{ Type: AWS::SNS::Topic }}, It: {{ {resource} }} }}");
+    for (before, after, waits) in [
+        (with("Type: AWS::SQS::Queue"), TOPIC.to_owned(), true),
+        (with("Type: AWS::SQS::Queue, DeletionPolicy: Retain"), TOPIC.to_owned(), false),
+        (with("Type: AWS::CloudWatch::Alarm"), TOPIC.to_owned(), false),
+        (with("Type: Vendor::New::Thing"), with("Type: Vendor::New::Thing, Properties: { Size: 2 }"), true),
+        (with("Type: AWS::SQS::Queue"), with("Type: AWS::SQS::Queue, Properties: { DelaySeconds: 2 }"), false),
+    ] {
+        for file in ["app.yaml", "child.yaml"] {
+            let world = World::new();
+            world.write("app.yaml", PARENT);
+            world.write(file, &before);
+            world.stacks(&[("app", "")]);
+            world.ship().await;
+            world.write(file, &after);
+            let expected = if waits { Phase::Waiting } else { Phase::Ready };
+            assert_eq!(world.try_to_ship().await.phase, expected, "{file}: {before} to {after}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn going_back_leaves_a_stack_whose_return_would_lose_data() {
+    let world = World::with_stack(TOPIC, "").await;
+    world.write("app.yaml", QUEUE);
+    world.ship().await;
+    world.order("test", driftless_engine::Order::Rollback { revision: None, only: Vec::new() }).await.ok();
+    let status = world.apply().await;
+    assert_eq!(reasons(&status), [Reason::CannotConverge]);
+    assert_says(&problem(&status), &["stays as it is", "delete Queue"]);
+    assert_eq!(world.timeout(), "30");
+
+    world.sim.clear_calls();
+    world.apply().await;
+    assert_eq!(world.stack_writes(), [""; 0]);
+    world.assert_no_change_sets();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approved_deletion_lifts_only_the_protection_that_git_asked_for() {
+    for from_git in [true, false] {
+        let world = World::with_stack(QUEUE, &format!("terminationProtection: {from_git}")).await;
+        world.aws.protect_stack(APP, true).unwrap();
+        world.stacks(&[]);
+        let commit = world.commit();
+        assert_eq!(waits(&world.apply().await), [WaitReason::Destructive]);
+        world.approve("test", &commit, true).await;
+        let status = world.apply().await;
+        assert_eq!(world.aws.stack(APP).is_none(), from_git);
+        if !from_git {
+            assert_says(&problem(&status), &["termination protection", "--no-enable-termination-protection"]);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_that_fails_says_why_and_is_tried_again() {
+    let world = World::with_stack(QUEUE, "").await;
+    world.aws.fail_resource("Queue", "it is not empty");
+    assert_says(&world.destroy("test").await.unwrap_err()[0].message, &["Queue", "it is not empty"]);
+    world.aws.mend_resource("Queue");
+    world.destroy("test").await.unwrap();
+    assert_eq!(world.aws.stacks(), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_that_someone_else_has_made_in_its_place_is_not_deleted() {
+    let world = World::with_stack(QUEUE, "").await;
+    world.aws.delete_stack(APP).unwrap();
+    world.aws.deploy_stack(APP, TOPIC, &[], &[]).unwrap();
+    world.destroy("test").await.unwrap();
+    assert_eq!(world.aws.stacks(), [APP]);
+}
