@@ -129,7 +129,8 @@ impl Call<'_> {
             };
             (self.meter.count)(service, operation, failure.kind.into());
             match failure.kind {
-                ErrorKind::Throttled => {
+                // An invocation is throttled by the function's concurrency, and its caller is timing it.
+                ErrorKind::Throttled if operation != "InvokeFunction" => {
                     budget.throttled();
                     throttles += 1;
                     let since = first_throttle.get_or_insert_with(Instant::now);

@@ -118,6 +118,9 @@ impl Mapping {
 
     /// Leaves out what equals Lambda's default, so that git and AWS compare by meaning.
     pub fn normalised(mut self) -> Self {
+        if let Some(brokers) = self.source.strip_prefix("kafka://") {
+            self.source = format!("kafka://{}", itertools::join(itertools::sorted(brokers.split(',')), ","));
+        }
         let default_batch_size = self.default_batch_size();
         self.batch_size.take_if(|size| *size == default_batch_size);
         self.batch_window.take_if(|seconds| *seconds == 0);
