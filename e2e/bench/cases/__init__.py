@@ -1,0 +1,1 @@
+"""Each module here is a case: a docstring, `COLUMNS`, and `run(rig)`, which yields the rows of its table."""
