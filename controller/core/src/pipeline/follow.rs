@@ -32,7 +32,7 @@ pub fn follow(
     if let Some(apply) = caller.apply() {
         if let Some(beat) = state.controller(now)
             && head.id != followed.commit.id
-            && !apply.is_branch_head
+            && !(apply.is_branch_head && followed.branch.as_deref().is_none_or(|its| branch.is_none_or(|it| it == its)))
         {
             let message = format!("the controller {} follows the branch, and {new} is not its head", beat.controller);
             return refuse(message, &format!("push it, or hold the environment there with `driftless pin ENV {new}`"));

@@ -80,6 +80,11 @@ impl Local {
         })
     }
 
+    pub fn published(&self) -> Option<Oid> {
+        let repository = self.open().ok()?;
+        self.tracked(&repository, self.branch.as_deref()?).ok()?.or_else(|| self.tip(&repository).ok()?)
+    }
+
     fn tracked(&self, repository: &Repository, branch: &str) -> Result<Option<Oid>> {
         let Some(remote) = self.remote_name(repository) else { return Ok(None) };
         target(repository, &format!("refs/remotes/{remote}/{branch}"))

@@ -90,6 +90,11 @@ impl Repository {
         self.local.as_ref()?.checked_out()
     }
 
+    /// Where others see a local branch: its remote-tracking ref, or without one the branch itself. Makes no connection.
+    pub fn published(&self) -> Option<CommitId> {
+        Some(self.local.as_ref()?.published()?.to_string().into())
+    }
+
     /// What a commit would hold after `git add --all`. Blocks, and writes nothing.
     pub fn working_tree(&self) -> Result<Arc<dyn Files>> {
         Ok(Arc::new(worktree::snapshot(&*self.store)?))
