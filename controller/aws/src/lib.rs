@@ -8,6 +8,7 @@ mod failure;
 mod http;
 mod image;
 mod lambda;
+mod policy;
 mod route;
 mod s3;
 mod session;
@@ -34,6 +35,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use call::Meter;
+pub use policy::{Access, Policy, least_policy};
 use session::Session;
 
 const QUOTA_SCALE: &str = "DRIFTLESS_QUOTA_SCALE";

@@ -1,0 +1,50 @@
+//! What stacks need.
+
+use driftless_core::model::{Source, Stack};
+use driftless_core::{Place, ResourceKey};
+
+use super::Grants;
+
+const READS: &str = "cloudformation: DescribeStacks GetTemplate ListStackResources DescribeStackEvents ListChangeSets \
+                     DescribeChangeSet DetectStackDrift DetectStackResourceDrift DescribeStackResourceDrifts";
+const WRITES: &str =
+    "CreateChangeSet ExecuteChangeSet DeleteChangeSet UpdateStack UpdateTerminationProtection DeleteStack";
+/// These take no resource.
+const LISTS: &str = "cloudformation: ListImports DescribeStackDriftDetectionStatus BatchDescribeTypeConfigurations";
+
+impl Grants<'_> {
+    pub(super) fn stack(&mut self, key: &ResourceKey, place: &Place, stack: &Stack) {
+        // A nested stack's name starts with its parent's.
+        let name = self.pattern(place);
+        let names = if name.ends_with('*') { vec![name] } else { vec![format!("{name}-*"), name] };
+        let arns: Vec<_> =
+            names.iter().map(|name| self.arn("cloudformation", &place.region, &format!("stack/{name}/*"))).collect();
+        let actions = self.operations(READS, WRITES);
+        self.policy.allow("Stacks", &actions, arns);
+        self.policy.allow("List", LISTS, ["*".to_owned()]);
+        stack.links.reads_outputs.iter().for_each(|(other, _)| self.foreign_stack(other));
+        stack.links.reads_parameters.iter().for_each(|parameter| self.foreign_parameter(parameter));
+        if !self.writes {
+            return;
+        }
+
+        let Source::Template(template) = &stack.template else { return };
+        if template.document().is_none_or(|document| !document.transforms().is_empty()) {
+            let transforms =
+                format!("arn:{}:cloudformation:{}:aws:transform/*", place.region.partition(), place.region);
+            self.policy.allow("Transforms", "cloudformation: CreateChangeSet", [transforms]);
+        }
+        match stack.settings.written().get(&"role".into()) {
+            Some(role) => self.pass_role(self.role(role, stack.settings.references()), "cloudformation"),
+            None => self.policy.caveats.push(format!(
+                "{key} has no `role`, so CloudFormation makes its resources with the rights of this identity: give it a role, \
+                 or add those rights"
+            )),
+        }
+    }
+
+    pub(super) fn foreign_stack(&mut self, stack: &Place) {
+        let arn = self.arn("cloudformation", &stack.region, &format!("stack/{}/*", stack.name));
+        self.policy.allow("ReadOutputs", "cloudformation: DescribeStacks", [arn]);
+    }
+}
