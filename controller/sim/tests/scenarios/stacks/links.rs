@@ -29,6 +29,16 @@ async fn linked() -> World {
     world
 }
 
+async fn with_a_new_name_in_ssm() -> World {
+    let world = World::new();
+    world.aws.set_parameter("/name", "first").unwrap();
+    world.write("app.yaml", &QUEUE.replace("!Ref Name", "'{{resolve:ssm:/name}}'"));
+    world.stacks(&[("app", "")]);
+    world.ship().await;
+    world.aws.set_parameter("/name", "second").unwrap();
+    world
+}
+
 fn executed(world: &World) -> Vec<String> {
     let starts = ["ExecuteChangeSet ", "UpdateStack ", "DeleteStack "];
     world.stack_writes().into_iter().filter(|write| starts.iter().any(|start| write.starts_with(start))).collect()
@@ -152,12 +162,7 @@ async fn an_output_from_another_region_orders_and_refreshes_its_reader() {
 
 #[tokio::test(start_paused = true)]
 async fn a_refresh_that_could_replace_data_unseen_is_reported_instead() {
-    let world = World::new();
-    world.aws.set_parameter("/name", "first").unwrap();
-    world.write("app.yaml", &QUEUE.replace("!Ref Name", "'{{resolve:ssm:/name}}'"));
-    world.stacks(&[("app", "")]);
-    world.ship().await;
-    world.aws.set_parameter("/name", "second").unwrap();
+    let world = with_a_new_name_in_ssm().await;
     world.sim.clear_calls();
     for writes in [2, 0] {
         let status = world.apply().await;
@@ -169,12 +174,7 @@ async fn a_refresh_that_could_replace_data_unseen_is_reported_instead() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_value_does_not_replace_data_unseen_along_with_another_change() {
-    let world = World::new();
-    world.aws.set_parameter("/name", "first").unwrap();
-    world.write("app.yaml", &QUEUE.replace("!Ref Name", "'{{resolve:ssm:/name}}'"));
-    world.stacks(&[("app", "")]);
-    world.ship().await;
-    world.aws.set_parameter("/name", "second").unwrap();
+    let world = with_a_new_name_in_ssm().await;
     world.stacks(&[("app", "parameters: { Timeout: 60 }")]);
     assert_eq!(waits(&world.try_to_ship().await), [WaitReason::Destructive]);
     assert_eq!(world.aws.output(APP, "Name").unwrap(), "first");
