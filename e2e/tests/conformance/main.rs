@@ -36,6 +36,7 @@ mod checks;
 mod functions;
 mod layers;
 mod parameters;
+mod stack_rollouts;
 mod stacks;
 mod storage;
 mod tested;

@@ -51,6 +51,8 @@ pub struct Running {
     pub before: Option<Digest>,
     /// The revision that it gave the stack, once the writer who started it has seen that.
     pub during: Option<Digest>,
+    /// Whether it takes up new values behind dynamic references.
+    pub refreshes: bool,
 }
 
 /// One try at changing a stack. An equal one would end the same way.

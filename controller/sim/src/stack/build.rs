@@ -232,9 +232,17 @@ impl Builder<'_> {
     }
 
     fn make(&self, resource: Resource, properties: BTreeMap<String, Value>) -> Result<Made, String> {
-        let resolved = properties.iter().map(|(name, value)| Ok((name.clone(), self.resolve(value)?)));
-        let resolved: BTreeMap<String, Value> = resolved.collect::<Result<_, String>>()?;
         let old = self.before.resources.get(resource.id);
+        // Dynamic references are read again only when the template or a parameter has changed.
+        let is_repeat =
+            |built: &Built| (&built.text, &built.parameters) == (&self.before.text, &self.before.parameters);
+        let resolved = match old.filter(|old| old.properties == properties && is_repeat(&self.built.borrow())) {
+            Some(old) => old.resolved.clone(),
+            None => {
+                let resolved = properties.iter().map(|(name, value)| Ok((name.clone(), self.resolve(value)?)));
+                resolved.collect::<Result<BTreeMap<_, _>, String>>()?
+            }
+        };
         let is_replaced = |old: &Made| {
             let differs = |name: &&String| old.resolved.get(*name) != resolved.get(*name);
             let mut changed = old.resolved.keys().chain(resolved.keys()).filter(differs);

@@ -107,17 +107,17 @@ impl Attempt<'_> {
         record.running = None;
         let is_in_hand = (running.trial.content, running.trial.occasion) == (self.trial.content, self.trial.occasion);
         let held = |problem| Some(Held { trial: self.trial, revision, by: Obstacle::Failed(problem) });
+        let dynamic = if running.refreshes { running.trial.content.dynamic } else { record.applied.dynamic };
         match self.live.map(|live| (live, live.status.standing())) {
             None => {}
             Some((_, Standing::Sound)) if running.during == revision => {
-                (record.applied, record.revision) = (running.trial.content, revision);
+                (record.applied, record.revision) = (StackContent { dynamic, ..running.trial.content }, revision);
                 if is_in_hand && running.trial.drift.is_some() && self.trial.drift.is_some() {
                     record.held = held(self.unhealable("a change set that reverts drift did not bring it back"));
                 }
             }
             // After a crash it may have been someone else's operation, so the stack is compared afresh.
             Some((_, Standing::Sound)) => {
-                let dynamic = running.trial.content.dynamic;
                 (record.applied, record.revision) = (StackContent { dynamic, ..StackContent::default() }, revision);
             }
             Some((live, standing)) => {

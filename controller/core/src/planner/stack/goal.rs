@@ -29,6 +29,8 @@ pub struct Goal<'a> {
     pub ignored: Ignored,
     pub content: StackContent,
     pub concealed: Concealed,
+    /// It follows a value through `{{resolve:ssm:…}}`.
+    pub resolves_ssm: bool,
 }
 
 pub fn stack_of(definition: &Definition) -> Option<(&Stack, &Template)> {
@@ -107,6 +109,7 @@ impl<'a> Goal<'a> {
             ignored: cx.ignored(subject.key),
             content: StackContent::default(),
             concealed: Concealed::default(),
+            resolves_ssm: false,
         };
         goal.fingerprint()?;
         Ok(goal)
@@ -118,6 +121,8 @@ impl<'a> Goal<'a> {
         let (typed, dynamic): (BTreeSet<_>, BTreeSet<_>) = followed(self.cx, &self.links)?
             .into_iter()
             .partition(|it| matches!(it, Reference::Parameter(place) if typed_names.contains(place.name.as_str())));
+
+        self.resolves_ssm = dynamic.iter().any(|it| matches!(it, Reference::Parameter(_)));
 
         let given = self.settings.parameters.iter().filter(|(name, _)| !self.ignores_parameter(name));
         let (secret, plain): (Vec<_>, Vec<_>) = given.partition(|(name, _)| self.is_no_echo(name));

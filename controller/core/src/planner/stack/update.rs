@@ -105,12 +105,12 @@ impl Attempt<'_> {
         self.start(action, changes.iter().any(|change| change.discards))
     }
 
-    /// An empty change set cannot be executed, though outputs or imports may differ, and it may overlook a value that
-    /// the template reads by itself. UpdateStack takes those up.
+    /// An empty change set cannot be executed, though outputs or imports may differ, and it may overlook a new value
+    /// behind `Fn::GetStackOutput`. UpdateStack takes those up.
     fn update_directly(&self, name: String, live: &LiveStack) -> Decided<()> {
         let is_visible = |drift: &Drift| !drift.field.as_str().starts_with("parameters");
         let differs = self.differences(live)?.iter().any(is_visible) || self.changed_parameters(live).next().is_some();
-        if !differs && !self.is_known_to_lag() {
+        if !differs && (self.resolves_ssm || !self.is_known_to_lag()) {
             return self.found_nothing_to_do(live);
         }
         let at_risk = self.unseen_changes();
@@ -156,16 +156,26 @@ impl Attempt<'_> {
                 let applied = &mut record.stack.applied;
                 (applied.visible, applied.hidden) = (self.content.visible, self.content.hidden);
             })?;
-            self.hold(unrefreshed("CloudFormation finds nothing to update"))
+            self.hold(unrefreshed(if self.resolves_ssm {
+                "CloudFormation reads {{resolve:ssm:…}} again only when the template or a parameter changes"
+            } else {
+                "CloudFormation finds nothing to update"
+            }))
         } else {
             self.accept()
         }
     }
 
     fn start(&self, action: StackAction, discards: bool) -> Decided<()> {
+        let differences = self.live.map(|live| self.differences(live)).transpose()?.unwrap_or_default();
+        let is_input =
+            |drift: &Drift| ["template", "parameters"].iter().any(|it| Field::from(*it).covers(&drift.field));
+        let refreshes =
+            !self.resolves_ssm || differences.is_empty() && self.drifted.is_empty() || differences.iter().any(is_input);
         self.subject.claim(|record| {
             record.tags.extend(self.tags.keys().filter(|key| *key != OWNER_TAG).cloned());
-            record.stack.running = Some(Running { trial: self.trial, before: self.revision(), during: None });
+            record.stack.running =
+                Some(Running { trial: self.trial, before: self.revision(), during: None, refreshes });
             record.stack.exports.extend(self.links.exports.iter().cloned());
             if discards {
                 record.stack.replaced_in = Some(self.cx.terms.sequence);

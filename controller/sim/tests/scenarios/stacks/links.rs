@@ -129,20 +129,34 @@ async fn a_stack_that_a_foreign_one_imports_from_is_not_deleted() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_value_that_a_template_reads_by_itself_refreshes_it() {
+async fn the_value_behind_an_ssm_typed_parameter_refreshes_the_stack() {
     let typed = "Parameters: { Typed: { Type: 'AWS::SSM::Parameter::Value<String>', Default: /name } }\n";
-    for template in [typed.to_owned() + &topic("!Ref Typed"), topic("'{{resolve:ssm:/name}}'")] {
-        let world = World::new();
-        world.aws.set_parameter("/name", "first").unwrap();
-        world.write("user.yaml", &template);
-        world.stacks(&[("user", "")]);
-        world.ship().await;
-        world.aws.set_parameter("/name", "second").unwrap();
-        assert_eq!((world.apply().await.phase, display_name(&world)), (Phase::Ready, "second".to_owned()));
-        world.assert_no_change_sets();
-        world.sim.clear_calls();
-        assert_eq!((world.apply().await.phase, world.stack_writes().len()), (Phase::Ready, 0));
-    }
+    let world = World::new();
+    world.aws.set_parameter("/name", "first").unwrap();
+    world.write("user.yaml", &(typed.to_owned() + &topic("!Ref Typed")));
+    world.stacks(&[("user", "")]);
+    world.ship().await;
+    world.aws.set_parameter("/name", "second").unwrap();
+    assert_eq!((world.apply().await.phase, display_name(&world)), (Phase::Ready, "second".to_owned()));
+    world.sim.clear_calls();
+    assert_eq!((world.apply().await.phase, world.stack_writes().len()), (Phase::Ready, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dynamic_reference_is_reported_as_stale_until_the_template_changes() {
+    let (world, template) = (World::new(), topic("'{{resolve:ssm:/name}}'"));
+    world.aws.set_parameter("/name", "first").unwrap();
+    world.write("user.yaml", &template);
+    world.stacks(&[("user", "")]);
+    world.ship().await;
+    world.aws.set_parameter("/name", "second").unwrap();
+    world.stacks(&[("user", "tags: { new: tag }")]);
+    assert_says(&problem(&world.try_to_ship().await), &["keeps the old one"]);
+    assert_eq!(display_name(&world), "first");
+
+    world.write("user.yaml", &format!("Description: Again\n{template}"));
+    world.ship().await;
+    assert_eq!(display_name(&world), "second");
 }
 
 #[tokio::test(start_paused = true)]
@@ -161,13 +175,13 @@ async fn an_output_from_another_region_orders_and_refreshes_its_reader() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refresh_that_could_replace_data_unseen_is_reported_instead() {
+async fn a_stack_that_cannot_be_refreshed_is_tried_once_and_says_why() {
     let world = with_a_new_name_in_ssm().await;
     world.sim.clear_calls();
     for writes in [2, 0] {
         let status = world.apply().await;
         assert_eq!(reasons(&status), [Reason::CannotConverge]);
-        assert_says(&problem(&status), &["keeps the old one", "possibly replace Queue"]);
+        assert_says(&problem(&status), &["keeps the old one", "only when the template or a parameter changes"]);
         assert_eq!((world.aws.output(APP, "Name").unwrap(), world.stack_writes().len()), ("first".to_owned(), writes));
     }
 }
