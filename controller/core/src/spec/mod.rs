@@ -13,7 +13,7 @@ mod function;
 mod gates;
 mod ignore;
 mod parameter;
-mod paths;
+pub(crate) mod paths;
 mod problem;
 mod render;
 mod resource;

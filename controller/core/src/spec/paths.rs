@@ -12,7 +12,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(super) const FILE_NAMES: [&str; 2] = ["driftless.yaml", "driftless.yml"];
 
 #[derive(Clone, Debug)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// From the repository's root, with no symlink in it.
     pub path: String,
     pub entry: Entry,
@@ -20,7 +20,7 @@ pub(super) struct Found {
 
 /// A path or a pattern at its place in a file.
 #[derive(Clone, Copy)]
-pub(super) struct Lookup<'a> {
+pub(crate) struct Lookup<'a> {
     pub files: &'a dyn Files,
     pub directory: &'a str,
     pub typed: &'a str,

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Asset, Content, Document, Interface, LARGEST_TEMPLATE, Template, slot};
 use crate::model::{Filter, Source};
+use crate::spec::paths::{Found, Lookup};
+use crate::templated::tree::Span;
 use crate::{Entry, EntryKind, Files};
 
 /// Each nested stack is stored with its parent, however often the same file is used.
@@ -58,7 +60,7 @@ impl TemplateError {
 /// `path` starts at the repository's root.
 pub fn load(files: &dyn Files, path: &str) -> Result<Loaded, Vec<TemplateError>> {
     let mut loader = Loader { files, parents: Vec::new(), nested: 0, errors: Vec::new() };
-    let template = loader.template(path).map_err(|error| vec![error])?;
+    let template = loader.find("", path).and_then(|found| loader.template(&found)).map_err(|error| vec![error])?;
     if !loader.errors.is_empty() {
         return Err(loader.errors);
     }
@@ -80,11 +82,13 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn template(&mut self, path: &str) -> Result<Template, TemplateError> {
+    fn template(&mut self, found: &Found) -> Result<Template, TemplateError> {
+        let path = found.path.as_str();
+        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         if self.parents.iter().any(|parent| parent == path) {
             return Err(TemplateError::new(format!("templates nest in a loop: {} → {path}", self.parents.join(" → "))));
         }
-        let text = self.text(path)?;
+        let text = self.text(found)?;
         // Of a key that is given twice, the last counts.
         let mut leaves = HashMap::new();
         let parsed = Document::parse_visiting(&text, &mut |leaf| {
@@ -107,7 +111,7 @@ impl Loader<'_> {
             let source = if is_block {
                 Err(TemplateError::new("a path cannot be a block of text").hint("write it without `|` or `>`"))
             } else {
-                beside(path, &value).and_then(|path| self.source(&path, content))
+                self.find(directory, &value).and_then(|found| self.source(&found, content))
             };
             let resource = steps.strip_prefix(&["Resources"]).and_then(<[_]>::first).map(|id| (*id).to_owned());
             match source {
@@ -119,17 +123,18 @@ impl Loader<'_> {
         Ok(Template { path: path.to_owned(), text, assets, document: OnceLock::from(Some(Arc::new(document))) })
     }
 
-    fn source(&mut self, path: &str, content: Content) -> Result<Source, TemplateError> {
+    fn source(&mut self, found: &Found, content: Content) -> Result<Source, TemplateError> {
+        let path = found.path.as_str();
         match content {
-            Content::Text => Ok(Source::Template(Template::new(path, self.text(path)?).into())),
+            Content::Text => Ok(Source::Template(Template::new(path, self.text(found)?).into())),
             Content::Template if self.nested == MOST_NESTED_TEMPLATES => {
                 Err(TemplateError::new(format!("a stack may have at most {MOST_NESTED_TEMPLATES} nested templates")))
             }
             Content::Template => {
                 self.nested += 1;
-                Ok(Source::Template(self.template(path)?.into()))
+                Ok(Source::Template(self.template(found)?.into()))
             }
-            Content::Code => match (self.entry(path)?, path.to_owned()) {
+            Content::Code => match (found.entry.clone(), path.to_owned()) {
                 (Entry { kind: EntryKind::Directory, id }, path) => {
                     Ok(Source::Directory { path, filter: Filter::default(), content: id })
                 }
@@ -142,21 +147,15 @@ impl Loader<'_> {
         }
     }
 
-    fn entry(&self, path: &str) -> Result<Entry, TemplateError> {
-        match self.files.entry(path).map_err(TemplateError::new)? {
-            None => Err(TemplateError::new(format!("{path} does not exist"))
-                .hint("paths start at the file that names them, and what git ignores does not count")),
-            Some(Entry { kind: EntryKind::Symlink, .. }) => {
-                Err(TemplateError::new(format!("{path} is a symlink")).hint("name what it points to"))
-            }
-            Some(Entry { kind: EntryKind::Submodule, .. }) => Err(TemplateError::new(format!("{path} is a submodule"))),
-            Some(entry) => Ok(entry),
-        }
+    /// What a file in `directory` calls `typed`.
+    fn find(&self, directory: &str, typed: &str) -> Result<Found, TemplateError> {
+        let found = Lookup { files: self.files, directory, typed, at: Span::default() }.find();
+        found.map_err(|flaw| TemplateError { hint: flaw.hint, ..TemplateError::new(flaw.message) })
     }
 
-    fn text(&self, path: &str) -> Result<String, TemplateError> {
-        if self.entry(path)?.kind == EntryKind::Directory {
-            return Err(TemplateError::new(format!("{path} is a directory")).hint("name a file"));
+    fn text(&self, Found { path, entry }: &Found) -> Result<String, TemplateError> {
+        if !matches!(entry.kind, EntryKind::File | EntryKind::Executable) {
+            return Err(TemplateError::new(format!("{path} is not a file")));
         }
         let size = self.files.size(path).map_err(TemplateError::new)?;
         if size > LARGEST_TEMPLATE as u64 {
@@ -168,24 +167,6 @@ impl Loader<'_> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         if text.trim().is_empty() { Err(TemplateError::new(format!("{path} is empty"))) } else { Ok(text) }
     }
-}
-
-/// The path from the repository's root of what `file` calls `relative`.
-fn beside(file: &str, relative: &str) -> Result<String, TemplateError> {
-    let outside = || TemplateError::new(format!("{relative} is outside the repository"));
-    if relative.starts_with('/') {
-        return Err(outside());
-    }
-    let mut steps: Vec<&str> = file.split('/').collect();
-    steps.pop();
-    for step in relative.split(['/', '\\']) {
-        match step {
-            "" | "." => {}
-            ".." => drop(steps.pop().ok_or_else(outside)?),
-            name => steps.push(name),
-        }
-    }
-    Ok(steps.join("/"))
 }
 
 /// The CDK names an asset by its hash, in a bucket or a repository that only `cdk deploy` fills.

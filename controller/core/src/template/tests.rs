@@ -21,7 +21,7 @@ impl Files for Tree<'_> {
     }
 
     fn list(&self, _: &str) -> Result<Vec<(String, Entry)>, FileError> {
-        unreachable!("a directory is known by its id")
+        Ok(Vec::new())
     }
 
     fn size(&self, path: &str) -> Result<u64, FileError> {
@@ -134,8 +134,8 @@ Resources:
     assert_eq!(
         errors(&[("t.yaml", text), ("child.yaml", child)]),
         [
-            "t.yaml:2: gone does not exist",
-            "t.yaml:3: ../up is outside the repository",
+            "t.yaml:2: `gone` does not exist",
+            "t.yaml:3: `../up` leads outside the repository",
             "t.yaml:4: t.yaml is neither a directory nor a zip",
             "child.yaml:2: templates nest in a loop: t.yaml → child.yaml → t.yaml",
         ]
