@@ -46,7 +46,7 @@ def main() -> int:
     for name in args.cases:
         try:
             run_case(name, known[name], args.small, args.write)
-        except Exception:
+        except Exception:  # noqa: BLE001 - one case that fails must not cost the others
             traceback.print_exc()
             failed = True
     return int(failed)

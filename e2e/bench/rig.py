@@ -78,7 +78,12 @@ class Aws:
 
     def alias_moved(self, function: str = "") -> float:
         """Waits for the first move of an alias since the calls were forgotten, and says when it was."""
-        return until(f"the alias of {function} to move", lambda: self.done("lambda:UpdateAlias", function))[0].at
+        moves = until(f"the alias of {function} to move", lambda: self.done("lambda:UpdateAlias", function), every=1)
+        return moves[0].at
+
+    def aliases_written(self) -> float:
+        """When the last alias was made or moved, of those since the calls were forgotten."""
+        return max(call.at for call in self.done("lambda:CreateAlias") + self.done("lambda:UpdateAlias"))
 
     def client(self, service: str) -> Any:
         """Its calls have no quota, and are not logged."""
@@ -112,6 +117,9 @@ class Controller:
 
     def await_ready(self) -> None:
         until("the controller to be ready", lambda: {it["phase"] for it in self.environments()} == {"Ready"})
+
+    def await_revision(self, commit: str) -> None:
+        until(f"{commit} to be live", lambda: {it["revision"] for it in self.environments()} == {commit})
 
     def processor(self) -> float:
         user, system = Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]
@@ -147,6 +155,9 @@ class Rig(ExitStack):
     def size(self, count: int) -> int:
         """`count`, or a twentieth of it in a trial."""
         return max(2, count // 20) if self.small else count
+
+    def scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.directory))
 
     def spawn(self, command: Sequence[str | Path], **options: Any) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(command, start_new_session=True, **options)
@@ -195,6 +206,17 @@ class Rig(ExitStack):
         """Runs a command to its end. The log then holds its calls alone."""
         aws.forget_calls()
         return self.measure([BINARY, *args], repo, self.environment(aws.strict), exits)
+
+    def apply_changes(self, aws: Aws, repo: Path, *args: str) -> float:
+        """Runs `apply` until its check for drift begins, and says when it was started."""
+        aws.forget_calls()
+        began, quiet = time.time(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = self.spawn([BINARY, "apply", *args], cwd=repo, env=self.environment(aws.strict), **quiet)
+        until(
+            "the check for drift", lambda: process.poll() is not None or len(aws.done("lambda:GetAlias")) > 1, every=1
+        )
+        stop(process)
+        return began
 
     def unmetered(self, aws: Aws, repo: Path, *args: str) -> Usage:
         """Runs a command past the quotas and the latency, to set a case up."""
