@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
-use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, Read, Reply, Write};
+use driftless_core::cloud::{AlarmState, Answer, CloudError, Read, Reply, Write};
 use driftless_core::{Place, Region, Version};
-use driftless_engine::ports::{Cloud, Fence, Identity, Invocation, Priority};
+use driftless_engine::ports::{Cloud, Fence, FunctionPage, Identity, Invocation, Priority};
 use parking_lot::Mutex;
 
 use crate::call::{Call, Meter, TIMEOUT};
@@ -59,12 +59,13 @@ impl Cloud for Session {
         route::write(&call, &write.action).await
     }
 
-    async fn list_functions(
+    async fn function_page(
         &self,
         region: &Region,
+        marker: Option<String>,
         priority: Priority,
-    ) -> Result<BTreeMap<String, Content>, CloudError> {
-        lambda::function::list(&self.call(region, "*", priority)).await
+    ) -> Result<FunctionPage, CloudError> {
+        lambda::function::page(&self.call(region, "*", priority), marker).await
     }
 
     async fn alarms(&self, region: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError> {

@@ -1,6 +1,6 @@
 //! One environment at a glance. `status`, `/api/v1/status` and the metrics all show this.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use crate::cloud::Canary;
 use crate::field::Field;
 use crate::model::Environment;
 use crate::report::{Findings, Problem, Reason, WaitReason, Waiting};
-use crate::state::State;
+use crate::state::{State, Sweep};
 use crate::{AccountId, Commit, CommitId, EnvName, Key, Kind, ProjectName, Region, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr, strum::VariantArray)]
@@ -49,6 +49,8 @@ pub struct Status {
     pub controller: Option<String>,
     /// When the last whole check for drift ended. `None` if none is known to have.
     pub checked: Option<Timestamp>,
+    /// When each kind of check last ended.
+    pub checks: BTreeMap<Sweep, Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -130,8 +132,16 @@ impl Status {
             functions,
             resources: state.inventory.iter().map(|(address, record)| (address.kind, record.key.clone())).collect(),
             controller: controller.map(|beat| beat.controller.clone()),
-            checked: state.heartbeat.as_ref().and_then(|beat| beat.checked),
+            checked: None,
+            checks: BTreeMap::new(),
         }
+        .with_checks(state.heartbeat.iter().flat_map(|beat| &beat.checked))
+    }
+
+    /// Takes in checks that ended later than those that it knows of.
+    pub fn with_checks<'a>(mut self, checks: impl IntoIterator<Item = (&'a Sweep, &'a Timestamp)>) -> Self {
+        self.checks.extend(checks);
+        Self { checked: self.checks.get(&Sweep::Whole).copied(), ..self }
     }
 }
 

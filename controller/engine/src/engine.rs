@@ -1,10 +1,9 @@
 //! What all environments in one process share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::cloud::{CloudError, Content};
 use driftless_core::model::Home;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{AccountId, Region};
@@ -14,12 +13,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::layout::Layout;
+use crate::listing::Listing;
 use crate::package::Packager;
-use crate::ports::{Clock, Cloud, Connector, Priority, Reporter};
+use crate::ports::{Clock, Connector, Reporter};
 use crate::store::Store;
-
-pub(crate) type Listing = Arc<BTreeMap<String, Content>>;
-type ListingSlot = Arc<tokio::sync::Mutex<Option<(Instant, Listing)>>>;
 
 pub struct Engine {
     pub connector: Arc<dyn Connector>,
@@ -33,7 +30,7 @@ pub struct Engine {
     pub(crate) packager: Packager,
     /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
     pub(crate) verified: watch::Sender<u64>,
-    listings: Mutex<HashMap<(AccountId, Region), ListingSlot>>,
+    listings: Mutex<HashMap<(AccountId, Region), Arc<Listing>>>,
 }
 
 impl Engine {
@@ -69,22 +66,13 @@ impl Engine {
         Ok(Store::new(Layout::new(home, account), cloud))
     }
 
-    /// The region's functions, from a listing that began no earlier than `not_before`.
-    pub(crate) async fn listing(
-        &self,
-        cloud: &dyn Cloud,
-        region: &Region,
-        not_before: Instant,
-        priority: Priority,
-    ) -> Result<Listing, CloudError> {
-        let slot = self.listings.lock().entry((cloud.identity().account.clone(), region.clone())).or_default().clone();
-        let mut slot = slot.lock().await;
-        if let Some((_, listing)) = slot.as_ref().filter(|(began, _)| *began >= not_before) {
-            return Ok(listing.clone());
+    /// A listing of the region that began no earlier than `not_before`.
+    pub(crate) fn listing(&self, account: &AccountId, region: &Region, not_before: Instant) -> Arc<Listing> {
+        let (mut listings, begin) = (self.listings.lock(), || Arc::new(Listing::begin(region.clone())));
+        let listing = listings.entry((account.clone(), region.clone())).or_insert_with(begin);
+        if listing.began < not_before {
+            *listing = begin();
         }
-        let began = Instant::now();
-        let listing = Arc::new(cloud.list_functions(region, priority).await?);
-        *slot = Some((began, listing.clone()));
-        Ok(listing)
+        listing.clone()
     }
 }

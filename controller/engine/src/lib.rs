@@ -12,6 +12,7 @@ mod controller;
 mod desk;
 mod engine;
 mod ledger;
+mod listing;
 mod retry;
 mod runner;
 mod session;

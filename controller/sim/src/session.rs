@@ -6,11 +6,11 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, ErrorKind, Read, Reply, Write};
+use driftless_core::cloud::{AlarmState, Answer, CloudError, ErrorKind, Read, Reply, Write};
 use driftless_core::model::Object;
 use driftless_core::{AccountId, Place, Region, Version};
 use driftless_engine::ports::{Bucket, Clock, Cloud, Condition, ETag, Fence, Fetched, Identity, Invocation};
-use driftless_engine::ports::{Priority, Storage};
+use driftless_engine::ports::{FunctionPage, Priority, Storage};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -185,23 +185,19 @@ impl Cloud for Session {
         self.call(request, |scope| route::write(scope, name, action)).await
     }
 
-    async fn list_functions(
+    async fn function_page(
         &self,
         region: &Region,
+        marker: Option<String>,
         priority: Priority,
-    ) -> Result<BTreeMap<String, Content>, CloudError> {
-        let mut all = BTreeMap::<String, Content>::new();
-        loop {
-            let request = Request { priority, ..Request::read("lambda:ListFunctions", region, region.as_str()) };
-            let after = all.keys().next_back().map_or("", String::as_str);
-            let page = self.call(request, |scope| Ok(lambda::function::list(scope, after, FUNCTIONS_PER_PAGE + 1)));
-            let page = page.await?;
-            let is_last = page.len() <= FUNCTIONS_PER_PAGE;
-            all.extend(page.into_iter().take(FUNCTIONS_PER_PAGE));
-            if is_last {
-                return Ok(all);
-            }
-        }
+    ) -> Result<FunctionPage, CloudError> {
+        let request = Request { priority, ..Request::read("lambda:ListFunctions", region, region.as_str()) };
+        let after = marker.unwrap_or_default();
+        let found =
+            self.call(request, |scope| Ok(lambda::function::list(scope, &after, FUNCTIONS_PER_PAGE + 1))).await?;
+        let is_last = found.len() <= FUNCTIONS_PER_PAGE;
+        let functions: BTreeMap<_, _> = found.into_iter().take(FUNCTIONS_PER_PAGE).collect();
+        Ok(FunctionPage { next: functions.keys().next_back().filter(|_| !is_last).cloned(), functions })
     }
 
     async fn alarms(&self, region: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError> {

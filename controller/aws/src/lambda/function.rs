@@ -1,12 +1,13 @@
 //! Functions and their versions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aws_sdk_lambda::types::{FunctionCode, FunctionConfiguration, LastUpdateStatus, PackageType, State};
 use driftless_core::cloud::{CloudError, Content, ErrorKind, LiveFunction, Qualifier, Readiness, Reply};
 use driftless_core::model::{Architecture, Artifact, Settings, Tags};
 use driftless_core::{CodeSha, Place, RevisionId, Version};
+use driftless_engine::ports::FunctionPage;
 
 use super::{number, settings};
 use crate::call::Call;
@@ -64,15 +65,16 @@ fn readiness(live: &FunctionConfiguration) -> Readiness {
     }
 }
 
-pub(crate) async fn list(call: &Call<'_>) -> Result<BTreeMap<String, Content>, CloudError> {
-    let send = |marker| call.lambda().list_functions().max_items(50).set_marker(marker).send();
-    let pages = call.pages("lambda:ListFunctions", send, |page| page.next_marker()).await?;
+pub(crate) async fn page(call: &Call<'_>, marker: Option<String>) -> Result<FunctionPage, CloudError> {
+    let send = || call.lambda().list_functions().max_items(50).set_marker(marker.clone()).send();
+    let page = call.read("lambda:ListFunctions", send).await?;
     let entry = |mut live: FunctionConfiguration| {
         let (name, code) = (live.function_name.take()?, filled(live.code_sha256.take())?.into());
         let settings = settings::from_reply(&name, live).ok()?;
         Some((name, Content { code, settings }))
     };
-    Ok(pages.into_iter().filter_map(|page| page.functions).flatten().filter_map(entry).collect())
+    let functions = page.functions.into_iter().flatten().filter_map(entry).collect();
+    Ok(FunctionPage { functions, next: filled(page.next_marker) })
 }
 
 pub(crate) async fn create(

@@ -110,8 +110,22 @@ impl Lease {
 pub struct Heartbeat {
     pub controller: String,
     pub at: Timestamp,
-    /// When its last whole check ended.
-    pub checked: Option<Timestamp>,
+    /// When each kind of check last ended.
+    pub checked: BTreeMap<Sweep, Timestamp>,
+}
+
+/// The kinds of check for drift, cheapest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Sweep {
+    /// Code, settings and referenced values: one call for every 50 functions.
+    Listing,
+    /// Where each alias leads: one call each, from the large quota.
+    Aliases,
+    /// Everything, weights and wiring included: one call or more each, from the small quota.
+    Whole,
+    /// CloudFormation's own drift detection.
+    StackResources,
 }
 
 impl Heartbeat {

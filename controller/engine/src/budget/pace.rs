@@ -37,7 +37,7 @@ impl Pace {
     /// Takes a token, or says how long until there is one.
     pub fn spend(&mut self, priority: Priority, now: Instant) -> Result<(), Duration> {
         self.refill(now);
-        let background = if priority == Priority::Background { 1.0 } else { 0.0 };
+        let background = if priority >= Priority::Listing { 1.0 } else { 0.0 };
         let lacking = f64::max(1.0 - self.tokens, (background - self.background_tokens) / BACKGROUND);
         if lacking > 0.0 {
             let wait = Duration::try_from_secs_f64(lacking / self.rate()).unwrap_or(Duration::MAX);

@@ -115,7 +115,7 @@ impl Follower {
     fn take(&mut self, sighting: Sighting) {
         match sighting {
             Sighting::Suspects(suspects) => return self.suspects.extend(suspects),
-            Sighting::Swept => self.runner.note_check(),
+            Sighting::Swept(sweep) => self.runner.note_check(sweep),
             Sighting::Failed(halt) => self.runner.note_failed_check(halt),
         }
         self.runner.announce();

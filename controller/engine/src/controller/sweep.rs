@@ -6,13 +6,15 @@ use std::time::Duration;
 use driftless_core::Kind;
 use driftless_core::graph::Node;
 use driftless_core::planner;
+use driftless_core::state::Sweep;
 use futures::future::try_join_all;
-use tokio::sync::{RwLock, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::Schedule;
+use crate::ports::Priority;
 use crate::runner::{Survey, Suspect};
-use crate::work::{Depth, Halt};
+use crate::work::{Depth, Halt, Work};
 
 /// How many nodes are looked at together. What was read of them is dropped after each batch.
 const BATCH: usize = 16;
@@ -21,27 +23,13 @@ const FEW: usize = 3;
 
 pub(super) enum Sighting {
     Suspects(Vec<Suspect>),
-    /// Every resource has been looked at in full.
-    Swept,
+    Swept(Sweep),
     Failed(Halt),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
-    /// Code, settings and referenced values: one call for every 50 functions.
-    Listing,
-    /// Where each alias leads: one call each, from the large quota.
-    Aliases,
-    /// Everything, weights and wiring included: one call or more each, from the small quota.
-    Whole,
-    StackResources,
 }
 
 struct Sweeper {
     surveys: watch::Receiver<Option<Survey>>,
     sightings: mpsc::UnboundedSender<Sighting>,
-    /// The listing shares its quota with the whole check, and goes first.
-    turn: RwLock<()>,
 }
 
 pub(super) async fn sweep(
@@ -49,57 +37,58 @@ pub(super) async fn sweep(
     sightings: mpsc::UnboundedSender<Sighting>,
     schedule: Schedule,
 ) {
-    let sweeper = Sweeper { surveys, sightings, turn: RwLock::new(()) };
+    let sweeper = Sweeper { surveys, sightings };
     tokio::join!(
-        sweeper.repeat(Sort::Listing, schedule.drift_interval),
-        sweeper.repeat(Sort::Aliases, schedule.drift_interval),
-        sweeper.repeat(Sort::Whole, schedule.drift_interval),
-        sweeper.repeat(Sort::StackResources, schedule.stack_drift_interval),
+        // A little early, so that an edit is confirmed, and not only listed, within the interval.
+        sweeper.repeat(Sweep::Listing, schedule.drift_interval * 5 / 6),
+        sweeper.repeat(Sweep::Aliases, schedule.drift_interval),
+        sweeper.repeat(Sweep::Whole, schedule.drift_interval),
+        sweeper.repeat(Sweep::StackResources, schedule.stack_drift_interval),
     );
 }
 
 impl Sweeper {
-    async fn repeat(&self, sort: Sort, interval: Duration) {
+    async fn repeat(&self, sort: Sweep, interval: Duration) {
         let mut ticks = tokio::time::interval(interval);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         while self.surveys.clone().wait_for(Option::is_some).await.is_ok() {
             ticks.tick().await;
             match self.once(sort, interval).await {
-                Ok(()) if sort == Sort::Whole => self.tell(Sighting::Swept),
-                Ok(()) => {}
+                Ok(true) => self.tell(Sighting::Swept(sort)),
+                Ok(false) => {}
                 Err(halt) => self.tell(Sighting::Failed(halt)),
             }
         }
     }
 
-    async fn once(&self, sort: Sort, interval: Duration) -> Result<(), Halt> {
-        let Some(survey) = self.survey() else { return Ok(()) };
+    /// False where this sort of check has nothing to do.
+    async fn once(&self, sort: Sweep, interval: Duration) -> Result<bool, Halt> {
+        let Some(survey) = self.survey() else { return Ok(false) };
         let functions: Vec<Node> = survey.nodes.iter().filter(|node| planner::has_alias(node)).cloned().collect();
         let nodes: Vec<Node> = match sort {
-            Sort::Listing | Sort::Aliases if functions.len() <= FEW => return Ok(()),
-            Sort::Listing => {
-                let _turn = self.turn.write().await;
+            Sweep::Listing | Sweep::Aliases if functions.len() <= FEW => return Ok(false),
+            Sweep::Listing => {
                 // Environments in one region share a listing that is recent enough.
                 let recent = Instant::now().checked_sub(interval / 4).unwrap_or_else(Instant::now);
-                self.tell(Sighting::Suspects(survey.suspects(survey.work.glance(&survey.nodes, recent).await?)));
-                return Ok(());
+                let found = |node| self.tell(Sighting::Suspects(Vec::from_iter(survey.unreported(node))));
+                let work = Work { priority: Priority::Listing, ..survey.work.clone() };
+                return work.glance(&survey.nodes, recent, found).await.map(|()| true);
             }
-            Sort::Aliases => functions,
-            Sort::Whole => survey.nodes.iter().cloned().collect(),
-            Sort::StackResources => {
+            Sweep::Aliases => functions,
+            Sweep::Whole => survey.nodes.iter().cloned().collect(),
+            Sweep::StackResources => {
                 survey.nodes.iter().filter(|node| node.resource().kind == Kind::Stack).cloned().collect()
             }
         };
         drop(survey);
 
         for batch in nodes.chunks(BATCH) {
-            let _turn = if sort == Sort::Whole { Some(self.turn.read().await) } else { None };
-            let Some(survey) = self.survey() else { return Ok(()) };
+            let Some(survey) = self.survey() else { return Ok(false) };
             let looks: Vec<_> =
                 batch.iter().filter(|node| survey.nodes.contains(node)).map(|node| look(&survey, node, sort)).collect();
             self.tell(Sighting::Suspects(try_join_all(looks).await?.into_iter().flatten().collect()));
         }
-        Ok(())
+        Ok(sort == Sweep::Whole || !nodes.is_empty())
     }
 
     fn survey(&self) -> Option<Survey> {
@@ -114,13 +103,13 @@ impl Sweeper {
     }
 }
 
-async fn look(survey: &Survey, node: &Node, sort: Sort) -> Result<Option<Suspect>, Halt> {
+async fn look(survey: &Survey, node: &Node, sort: Sweep) -> Result<Option<Suspect>, Halt> {
     match sort {
-        Sort::Aliases => {
+        Sweep::Aliases => {
             let moved = survey.work.suspect(node, |cx| planner::alias_differs(cx, &node.resource())).await?;
-            Ok(survey.suspects(moved.into_iter().collect()).pop())
+            Ok(moved.and_then(|node| survey.unreported(node)))
         }
-        Sort::StackResources => survey.inspect(node.clone(), Depth::StackResources).await,
-        Sort::Listing | Sort::Whole => survey.inspect(node.clone(), Depth::Ordinary).await,
+        Sweep::StackResources => survey.inspect(node.clone(), Depth::StackResources).await,
+        Sweep::Listing | Sweep::Whole => survey.inspect(node.clone(), Depth::Ordinary).await,
     }
 }

@@ -14,7 +14,9 @@ pub enum Priority {
     Rollout,
     /// A check that a person waits for. It may use the whole quota.
     Check,
-    /// The controller's own checks. Together they take at most a fifth of each quota.
+    /// The controller's listing of all functions, which is the most that it can learn for a call.
+    Listing,
+    /// The controller's other checks. With the listing, they take at most a fifth of each quota.
     Background,
 }
 
@@ -47,12 +49,28 @@ pub trait Cloud: Storage {
 
     async fn write(&self, write: &Write, priority: Priority, fence: Fence<'_>) -> Result<Reply, CloudError>;
 
-    /// `$LATEST` of every function in the region, by name. Leaves out those whose variables cannot be read.
+    /// The region's first functions, or those from `marker` on.
+    async fn function_page(
+        &self,
+        region: &Region,
+        marker: Option<String>,
+        priority: Priority,
+    ) -> Result<FunctionPage, CloudError>;
+
+    /// The functions of every page.
     async fn list_functions(
         &self,
         region: &Region,
         priority: Priority,
-    ) -> Result<BTreeMap<String, Content>, CloudError>;
+    ) -> Result<BTreeMap<String, Content>, CloudError> {
+        let FunctionPage { mut functions, mut next } = self.function_page(region, None, priority).await?;
+        while next.is_some() {
+            let page = self.function_page(region, next, priority).await?;
+            functions.extend(page.functions);
+            next = page.next;
+        }
+        Ok(functions)
+    }
 
     /// Metric and composite alarms. One that does not exist is absent.
     async fn alarms(&self, region: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError>;
@@ -65,6 +83,14 @@ pub trait Cloud: Storage {
 
     /// The status of a GET, or why there was none. The reason does not quote the URL, which may hold a live value.
     async fn probe(&self, url: &str) -> Result<u16, String>;
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionPage {
+    /// `$LATEST` of each, by name. Leaves out those whose variables cannot be read.
+    pub functions: BTreeMap<String, Content>,
+    /// The marker of the next page, if there is one.
+    pub next: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

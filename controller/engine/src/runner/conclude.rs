@@ -35,7 +35,7 @@ impl Runner {
         let (environment, findings, now) = (&self.brief.environment, self.findings(), self.session.now());
         let status = self.session.ledger.view(|state| Status::new(environment, state, &findings, now));
         let account = Some(self.session.cloud().identity().account.clone());
-        Status { account, behind: self.behind, checked: self.checked.or(status.checked), ..status }
+        Status { account, behind: self.behind, ..status }.with_checks(&self.checked)
     }
 
     pub fn announce(&self) {
@@ -73,10 +73,11 @@ impl Runner {
             ledger.edit(|state| state.findings = findings);
         }
         let is_fresh = |beat: &Heartbeat| {
-            now.duration_since(beat.at) < Heartbeat::INTERVAL && (beat.checked.is_some() || self.checked.is_none())
+            now.duration_since(beat.at) < Heartbeat::INTERVAL && beat.checked.len() >= self.checked.len()
         };
         if self.caller == Caller::Controller && !ledger.view(|state| state.heartbeat.as_ref().is_some_and(is_fresh)) {
-            let beat = Heartbeat { controller: self.session.engine.name.clone(), at: now, checked: self.checked };
+            let beat =
+                Heartbeat { controller: self.session.engine.name.clone(), at: now, checked: self.checked.clone() };
             ledger.edit(|state| state.heartbeat = Some(beat));
         }
     }

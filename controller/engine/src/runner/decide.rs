@@ -24,7 +24,7 @@ impl Runner {
     /// Reads the state, the controls and the upstreams' states.
     pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
         let session = self.session.clone();
-        let is_first = !session.ledger.is_sound() && self.checked.is_none();
+        let is_first = !session.ledger.is_sound() && self.checked.is_empty();
         tokio::try_join!(session.ledger.refresh(), session.refresh_controls())?;
         if is_first {
             self.recall_findings();

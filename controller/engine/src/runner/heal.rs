@@ -8,7 +8,7 @@ use driftless_core::graph::Node;
 use driftless_core::model::DriftPolicy;
 use driftless_core::planner::Verdict;
 use driftless_core::report::{Drift, Problem, Shown, WaitReason};
-use driftless_core::state::{Happening, Stamp};
+use driftless_core::state::{Happening, Stamp, Sweep};
 use itertools::Itertools;
 
 use super::Runner;
@@ -45,7 +45,7 @@ impl Runner {
         match surveyed.await {
             Ok(None) => {}
             Ok(Some(suspects)) => {
-                self.note_check();
+                self.note_check(Sweep::Whole);
                 while !self.heal(&suspects, std::future::pending()).await
                     && !self.session.engine.shutdown.is_cancelled()
                 {}
@@ -54,8 +54,11 @@ impl Runner {
         }
     }
 
-    pub fn note_check(&mut self) {
-        (self.checked, self.checking) = (Some(self.session.now()), Halts::default());
+    pub fn note_check(&mut self, sweep: Sweep) {
+        self.checked.insert(sweep, self.session.now());
+        if sweep == Sweep::Whole {
+            self.checking = Halts::default();
+        }
     }
 
     /// A check that could not run is a problem until one has. It never reads as "no drift".

@@ -6,6 +6,7 @@ use std::time::Duration;
 use driftless_core::pipeline::{self, Apply, Caller, Direction};
 use driftless_core::planner::Move;
 use driftless_core::report::{Problem, Reason, WaitReason, Waiting};
+use driftless_core::state::Sweep;
 use driftless_core::status::Status;
 use futures::StreamExt;
 use tokio::time::Instant;
@@ -97,7 +98,8 @@ impl Runner {
         let Some(survey) = self.survey(Priority::Check).await? else { return Ok(()) };
         let mut suspects = Vec::new();
         let inspected = async {
-            suspects.extend(survey.suspects(survey.work.glance(&survey.nodes, Instant::now()).await?));
+            survey.work.glance(&survey.nodes, Instant::now(), |node| suspects.extend(survey.unreported(node))).await?;
+            self.note_check(Sweep::Listing);
             let nodes = futures::stream::iter(survey.nodes.as_ref().clone());
             let mut found = nodes.map(|node| survey.inspect(node, Depth::Ordinary)).buffer_unordered(QUICK_AT_ONCE);
             while let Some(suspect) = found.next().await {
@@ -106,7 +108,7 @@ impl Runner {
             Ok::<_, Halt>(())
         };
         match tokio::time::timeout_at(deadline, inspected).await {
-            Ok(Ok(())) => self.note_check(),
+            Ok(Ok(())) => self.note_check(Sweep::Whole),
             Ok(Err(halt)) => self.note_failed_check(halt),
             Err(_) => {}
         }

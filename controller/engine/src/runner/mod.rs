@@ -21,7 +21,7 @@ use driftless_core::model::{Environment, Home};
 use driftless_core::pipeline::{self, Caller, Direction, Facts};
 use driftless_core::planner::{Purpose, Terms};
 use driftless_core::report::{Problem, Reason, WaitReason, Waiting};
-use driftless_core::state::{Happening, Sequence, Serial};
+use driftless_core::state::{Happening, Sequence, Serial, Sweep};
 use driftless_core::{CommitId, Digest, EnvName, Place, Release};
 pub(crate) use heal::Suspect;
 use jiff::Timestamp;
@@ -82,7 +82,7 @@ pub(crate) struct Runner {
     pruning: Halts,
     checking: Halts,
     examined: BTreeMap<Node, heal::Examined>,
-    checked: Option<Timestamp>,
+    checked: BTreeMap<Sweep, Timestamp>,
     behind: Option<usize>,
     /// When the newest commit was verified that the environments after this one have been told of.
     offered: Option<Timestamp>,
@@ -117,7 +117,7 @@ impl Runner {
             pruning: Halts::default(),
             checking: Halts::default(),
             examined: BTreeMap::new(),
-            checked: None,
+            checked: BTreeMap::new(),
             behind: None,
             offered: None,
         }

@@ -78,10 +78,9 @@ impl Survey {
         Ok(is_news.then(|| self.suspect(&node, depth)))
     }
 
-    /// Of these, the ones that are not being reported already.
-    pub fn suspects(&self, nodes: BTreeSet<Node>) -> Vec<Suspect> {
-        let is_reported = |node: &&Node| matches!(self.known.get(node), Some(Some(_)));
-        nodes.iter().filter(|node| !is_reported(node)).map(|node| self.suspect(node, Depth::Ordinary)).collect()
+    /// The node, unless it is being reported already.
+    pub fn unreported(&self, node: Node) -> Option<Suspect> {
+        (!matches!(self.known.get(&node), Some(Some(_)))).then(|| self.suspect(&node, Depth::Ordinary))
     }
 
     fn suspect(&self, node: &Node, depth: Depth) -> Suspect {

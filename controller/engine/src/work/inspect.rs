@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use driftless_core::cloud::Content;
 use driftless_core::graph::Node;
+use driftless_core::model::Definition;
 use driftless_core::planner::{self, Context, Decided, Verdict};
 use driftless_core::report::Problem;
 use driftless_core::state::Stamp;
@@ -45,27 +47,45 @@ impl Work {
         Ok(if drift.is_empty() { Verdict::Equal } else { Verdict::Drifted(drift) })
     }
 
-    /// The nodes that deserve a closer look, going by one listing of each region and one read of each referenced value.
-    pub async fn glance(&self, nodes: &BTreeSet<Node>, not_before: Instant) -> Result<BTreeSet<Node>, Halt> {
-        let place = |node: &Node| self.release.definition(&node.resource()).map(|definition| &definition.place);
-        let regions: BTreeSet<&Region> =
-            nodes.iter().filter(|it| planner::has_alias(it)).filter_map(place).map(|it| &it.region).collect();
-        let mut listings = BTreeMap::new();
-        for region in regions {
-            let list = || self.session.engine.listing(self.session.cloud(), region, not_before, self.priority);
-            listings.insert(region, self.unless_interrupted(patiently(list)).await?.map_err(Problem::from)?);
-        }
-
-        let mut suspects = BTreeSet::new();
+    /// Gives `found` the nodes that deserve a closer look, going by one listing of each region and one read of each
+    /// referenced value. It does so page by page, since listing a large fleet takes a good part of an interval.
+    pub async fn glance(
+        &self,
+        nodes: &BTreeSet<Node>,
+        not_before: Instant,
+        mut found: impl FnMut(Node),
+    ) -> Result<(), Halt> {
+        let mut unlisted: BTreeMap<&Region, BTreeMap<&str, &Node>> = BTreeMap::new();
         for node in nodes {
-            let listed = place(node).and_then(|place| listings.get(&place.region)?.get(&place.name));
-            let differs = |cx: &Context| {
-                Ok(!planner::is_current(cx, node)?
-                    || planner::has_alias(node) && planner::listing_differs(cx, &node.resource(), listed)?)
-            };
-            suspects.extend(self.suspect(node, differs).await?);
+            match self.release.definition(&node.resource()).filter(|_| planner::has_alias(node)) {
+                Some(Definition { place, .. }) => {
+                    unlisted.entry(&place.region).or_default().insert(&place.name, node);
+                }
+                None => self.glance_at(node, None).await?.into_iter().for_each(&mut found),
+            }
         }
-        Ok(suspects)
+        for (region, mut unlisted) in unlisted {
+            let cloud = self.session.cloud();
+            let listing = self.session.engine.listing(&cloud.identity().account, region, not_before);
+            for index in 0.. {
+                let page = self.unless_interrupted(patiently(|| listing.page(index, cloud, self.priority))).await?;
+                let Some(page) = page.map_err(Problem::from)? else { break };
+                for (name, listed) in &page.functions {
+                    let Some(node) = unlisted.remove(name.as_str()) else { continue };
+                    self.glance_at(node, Some(listed)).await?.into_iter().for_each(&mut found);
+                }
+            }
+            unlisted.into_values().cloned().for_each(&mut found);
+        }
+        Ok(())
+    }
+
+    async fn glance_at(&self, node: &Node, listed: Option<&Content>) -> Result<Option<Node>, Halt> {
+        let differs = |cx: &Context| {
+            Ok(!planner::is_current(cx, node)?
+                || listed.map_or(Ok(false), |listed| planner::listing_differs(cx, &node.resource(), listed))?)
+        };
+        self.suspect(node, differs).await
     }
 
     pub fn stamp(&self, node: &Node) -> Option<Stamp> {

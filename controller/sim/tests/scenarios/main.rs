@@ -11,6 +11,7 @@ mod planning;
 mod promotion;
 mod references;
 mod rollouts;
+mod scale;
 mod stacks;
 mod wiring;
 mod world;

@@ -9,9 +9,8 @@ use crate::report::{Drift, Shown};
 use crate::{ResourceKey, Version};
 
 /// The cheapest sign of drift: `$LATEST` as the region's listing has it.
-pub fn listing_differs(cx: &Context, key: &ResourceKey, listed: Option<&Content>) -> Decided<bool> {
-    let goal = Goal::new(cx, key)?;
-    Ok(listed.is_none_or(|listed| !goal.accepts(listed)))
+pub fn listing_differs(cx: &Context, key: &ResourceKey, listed: &Content) -> Decided<bool> {
+    Ok(!Goal::new(cx, key)?.accepts(listed))
 }
 
 /// The next cheapest, as it draws on the large quota: the version that the alias leads to.
