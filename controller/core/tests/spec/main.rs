@@ -6,6 +6,7 @@ mod code;
 mod environments;
 mod files;
 mod functions;
+mod fuzz;
 mod references;
 mod stacks;
 mod windows;
