@@ -53,6 +53,13 @@ impl<T, E: Into<Failure>, R: Future<Output = Result<T, E>> + Send, F: Fn() -> R 
     }
 }
 
+impl<'a> Call<'a> {
+    /// For another resource in the same region.
+    pub fn about(&self, name: &'a str) -> Self {
+        Self { name, ..self.clone() }
+    }
+}
+
 impl Call<'_> {
     pub fn within(&self, timeout: Duration) -> Self {
         Self { timeout, ..self.clone() }

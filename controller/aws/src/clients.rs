@@ -34,6 +34,7 @@ clients! {
     cloudwatch: aws_sdk_cloudwatch,
     ecr: aws_sdk_ecr,
     lambda: aws_sdk_lambda,
+    logs: aws_sdk_cloudwatchlogs,
     secrets: aws_sdk_secretsmanager,
     ssm: aws_sdk_ssm,
     sts: aws_sdk_sts,

@@ -8,6 +8,8 @@ mod failure;
 mod http;
 mod image;
 mod lambda;
+mod logs;
+mod notifications;
 mod policy;
 mod route;
 mod s3;

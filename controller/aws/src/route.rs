@@ -4,7 +4,7 @@ use driftless_core::cloud::{Action, Answer, CloudError, Query, Reply};
 
 use crate::call::Call;
 use crate::lambda::{alias, function, layer, mapping, policy, wiring};
-use crate::{ssm, stack};
+use crate::{logs, notifications, ssm, stack};
 
 pub(crate) async fn read(call: &Call<'_>, query: &Query) -> Result<Answer, CloudError> {
     Ok(match query {
@@ -16,6 +16,8 @@ pub(crate) async fn read(call: &Call<'_>, query: &Query) -> Result<Answer, Cloud
         Query::Url(alias) => Answer::Url(wiring::url(call, alias.as_ref()).await?),
         Query::AsyncSettings(alias) => Answer::AsyncSettings(wiring::async_settings(call, alias).await?),
         Query::Provisioned(alias) => Answer::Provisioned(wiring::provisioned(call, alias).await?),
+        Query::Notifications(bucket) => Answer::Notifications(notifications::list(&call.about(bucket)).await?),
+        Query::LogGroup(group) => Answer::LogGroup(logs::group(&call.about(group)).await?),
         Query::NewestLayer => Answer::NewestLayer(layer::newest(call).await?),
         Query::Layer(version) => Answer::Layer(layer::get(call, *version).await?),
         Query::Parameter => Answer::Parameter(ssm::get(call).await?),
@@ -55,6 +57,11 @@ pub(crate) async fn write(call: &Call<'_>, action: &Action) -> Result<Reply, Clo
         Action::DeleteUrl(alias) => wiring::delete_url(call, alias).await,
         Action::SetAsyncSettings { alias, settings } => wiring::set_async(call, alias, settings.as_ref()).await,
         Action::SetProvisioned { alias, instances } => wiring::provision(call, alias, *instances).await,
+        Action::EditNotifications { bucket, remove, add } => {
+            notifications::edit(&call.about(bucket), remove, add).await
+        }
+        Action::CreateLogGroup(group) => logs::create(&call.about(group)).await,
+        Action::SetRetention { group, days } => logs::retain(&call.about(group), *days).await,
 
         Action::PublishLayer { code, settings } => {
             return layer::publish(call, code, settings).await.map(Reply::Published);

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
+use aws_sdk_s3::error::SdkError;
 use aws_sdk_s3::primitives::ByteStream;
 use aws_sdk_s3::types::{BucketNamespace, CreateBucketConfiguration, Delete, ObjectIdentifier};
 use bytes::Bytes;
@@ -17,8 +18,8 @@ use crate::session::Session;
 
 const KEYS_PER_DELETE: usize = 1000;
 
-enum Downloaded {
-    Saved,
+enum Located {
+    Here,
     Elsewhere(Region),
 }
 
@@ -27,23 +28,36 @@ impl Session {
         self.call(&bucket.region, address, Priority::Rollout)
     }
 
+    /// Asks in the region that the bucket was last in, and again where S3 says that it is. `false` for no such object.
+    async fn locate<F>(&self, object: &Object, ask: impl Fn(Region) -> F) -> Result<bool, CloudError>
+    where
+        F: Future<Output = Result<Option<Located>, CloudError>>,
+    {
+        let region = self.bucket_regions.lock().get(&object.bucket).unwrap_or(&self.home).clone();
+        let mut outcome = ask(region).await?;
+        if let Some(Located::Elsewhere(region)) = outcome {
+            self.bucket_regions.lock().insert(object.bucket.clone(), region.clone());
+            outcome = ask(region).await?;
+        }
+        if let Some(Located::Elsewhere(_)) = outcome {
+            return Err(CloudError::new(ErrorKind::Unavailable, "s3:GetObject", object, "S3 keeps redirecting"));
+        }
+        Ok(outcome.is_some())
+    }
+
     async fn download_from(
         &self,
         region: &Region,
         object: &Object,
         to: &Path,
         limit: u64,
-    ) -> Result<Option<Downloaded>, CloudError> {
+    ) -> Result<Option<Located>, CloudError> {
         let address = object.to_string();
         let call = self.call(region, &address, Priority::Rollout).within(TRANSFER_TIMEOUT);
         let attempt = || async {
             let mut reply = match call.clients.s3().get_object().bucket(&object.bucket).key(&object.key).send().await {
                 Ok(reply) => reply,
-                Err(error) => {
-                    let named = error.raw_response().and_then(|reply| reply.headers().get("x-amz-bucket-region"));
-                    let other = named.map(Region::from).filter(|named| named != region);
-                    return other.map(Downloaded::Elsewhere).ok_or_else(|| unreadable(error));
-                }
+                Err(error) => return elsewhere(region, error),
             };
             let length = reply.content_length.unwrap_or_default().unsigned_abs();
             if length > limit {
@@ -57,10 +71,19 @@ impl Session {
             while let Some(chunk) = reply.body.try_next().await.map_err(broken)? {
                 file.write_all(&chunk).await.map_err(local)?;
             }
-            file.flush().await.map_err(local).map(|()| Downloaded::Saved)
+            file.flush().await.map_err(local).map(|()| Located::Here)
         };
         call.find("s3:GetObject", attempt).await
     }
+}
+
+fn elsewhere<E>(asked: &Region, error: SdkError<E>) -> Result<Located, Failure>
+where
+    SdkError<E>: Into<Failure>,
+{
+    let named = error.raw_response().and_then(|reply| reply.headers().get("x-amz-bucket-region"));
+    let other = named.map(Region::from).filter(|named| named != asked);
+    other.map(Located::Elsewhere).ok_or_else(|| unreadable(error))
 }
 
 fn address(bucket: &Bucket, key: &str) -> String {
@@ -154,16 +177,20 @@ impl Storage for Session {
     }
 
     async fn download(&self, object: &Object, to: &Path, limit: u64) -> Result<bool, CloudError> {
-        let region = self.bucket_regions.lock().get(&object.bucket).unwrap_or(&self.home).clone();
-        let mut outcome = self.download_from(&region, object, to, limit).await?;
-        if let Some(Downloaded::Elsewhere(region)) = outcome {
-            self.bucket_regions.lock().insert(object.bucket.clone(), region.clone());
-            outcome = self.download_from(&region, object, to, limit).await?;
-        }
-        if let Some(Downloaded::Elsewhere(_)) = outcome {
-            return Err(CloudError::new(ErrorKind::Unavailable, "s3:GetObject", object, "S3 keeps redirecting"));
-        }
-        Ok(outcome.is_some())
+        self.locate(object, |region| async move { self.download_from(&region, object, to, limit).await }).await
+    }
+
+    async fn exists(&self, object: &Object) -> Result<bool, CloudError> {
+        let address = &object.to_string();
+        let look = |region: Region| async move {
+            let call = self.call(&region, address, Priority::Check);
+            let request = call.clients.s3().head_object().bucket(&object.bucket).key(&object.key);
+            let attempt = || async {
+                request.clone().send().await.map_or_else(|it| elsewhere(&region, it), |_| Ok(Located::Here))
+            };
+            call.find("s3:GetObject", attempt).await
+        };
+        self.locate(object, look).await
     }
 
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError> {

@@ -7,12 +7,13 @@ use async_trait::async_trait;
 use aws_config::SdkConfig;
 use driftless_core::cloud::{AlarmState, Answer, CloudError, Read, Reply, Write};
 use driftless_core::{Place, Region, Version};
-use driftless_engine::ports::{Cloud, Fence, FunctionPage, Identity, Invocation, Priority};
+use driftless_engine::ports::{Cloud, Fence, FunctionPage, Identity, Invocation, LogPage, Priority};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::call::{Call, Meter, TIMEOUT};
 use crate::clients::Clients;
-use crate::{checks, image, lambda, route};
+use crate::{checks, image, lambda, logs, route};
 
 pub(crate) struct Session {
     pub identity: Identity,
@@ -78,6 +79,10 @@ impl Cloud for Session {
 
     async fn invoke(&self, function: &Place, version: Version, payload: &str) -> Result<Invocation, CloudError> {
         checks::invoke(&self.call(&function.region, &function.name, Priority::Rollout), version, payload).await
+    }
+
+    async fn logs(&self, group: &Place, since: Timestamp, page: Option<&str>) -> Result<LogPage, CloudError> {
+        logs::events(&self.call(&group.region, &group.name, Priority::Check), since, page).await
     }
 
     async fn probe(&self, url: &str) -> Result<u16, String> {

@@ -194,7 +194,12 @@ impl Producers {
                 function.wiring.references()
             }
             _ => {
-                needed.extend(definition.depends_on.iter().map(staged));
+                // A stack of triggers follows the permissions that let them invoke their functions.
+                let wired = |key: &ResourceKey| (Node::Wiring(key.key.clone()), Needs::Staged);
+                let holds_triggers = node.resource().key.holds_triggers();
+                needed.extend(
+                    definition.depends_on.iter().map(|key| if holds_triggers { wired(key) } else { staged(key) }),
+                );
                 definition.references()
             }
         };

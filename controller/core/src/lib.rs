@@ -11,6 +11,7 @@ pub mod spec;
 pub mod state;
 pub mod status;
 pub mod template;
+pub mod triggers;
 
 mod digest;
 mod files;

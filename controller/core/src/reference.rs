@@ -9,7 +9,7 @@ use crate::{Key, Place};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reference {
-    /// `${stack:key.Output}`
+    /// `${stack:key.Output}`, and `${http:url}`, which is an output of the API's stack
     Stack { key: Key, output: String },
     /// `${cf:Name.Output}`
     ForeignStack { stack: Place, output: String },
@@ -51,6 +51,7 @@ pub enum Attribute {
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Stack { output, .. } if self.is_to_api() => write!(f, "${{http:{output}}}"),
             Self::Stack { key, output } => write!(f, "${{stack:{key}.{output}}}"),
             Self::ForeignStack { stack, output } => write!(f, "${{cf:{}.{output}}}", stack.name),
             Self::Parameter(place) => write!(f, "${{ssm:{}}}", place.name),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::graph::{Cycle, Graph, Node};
 use crate::model::{Artifact, Blueprint, Body, Definition, Source, SourceId};
 use crate::state::{Address, Document};
+use crate::triggers::Clash;
 use crate::{Digest, Reference, Region, ResourceKey};
 
 /// A blueprint with its graph and digests. Nothing has been packaged yet, so it is cheap to make and to compare.
@@ -30,6 +31,8 @@ pub enum Unmixable {
     Dangling { consumer: ResourceKey, producer: ResourceKey },
     #[error("{0} and {1} would have the same name")]
     SameName(ResourceKey, ResourceKey),
+    #[error(transparent)]
+    Triggers(#[from] Clash),
 }
 
 impl Outline {
@@ -100,6 +103,9 @@ impl Outline {
                 Some(definition) => base.resources.insert(key, definition),
                 None => base.resources.remove(&key),
             };
+        }
+        if let Some(clash) = base.compile_triggers().into_iter().next() {
+            return Err(clash.into());
         }
         let mixed = Self::new(base)?;
         for node in mixed.graph.nodes() {

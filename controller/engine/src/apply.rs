@@ -55,7 +55,7 @@ impl Runner {
         }
     }
 
-    async fn finish_apply(mut self, is_partial: bool) -> Status {
+    pub(crate) async fn finish_apply(mut self, is_partial: bool) -> Status {
         if !self.session.engine.shutdown.is_cancelled() && !self.is_stopped() {
             self.tidy(pending()).await;
             if !is_partial {

@@ -18,7 +18,7 @@ use crate::{Options, Sim, route, s3};
 /// Names are physical names.
 #[derive(Clone)]
 pub struct Console {
-    sim: Sim,
+    pub(crate) sim: Sim,
     account: AccountId,
     region: Region,
 }

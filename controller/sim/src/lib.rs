@@ -7,6 +7,7 @@ mod code;
 mod console;
 mod faults;
 mod lambda;
+mod logs;
 mod route;
 mod s3;
 mod session;

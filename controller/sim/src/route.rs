@@ -5,8 +5,8 @@ use driftless_core::cloud::{Action, Answer, Query, Reply};
 use crate::code::Code;
 use crate::lambda::function::{self, Change};
 use crate::lambda::{alias, layer, mapping, wiring};
-use crate::stack;
 use crate::world::{Outcome, Scope, add_tags, remove_tags};
+use crate::{s3, stack};
 
 pub(crate) fn read_action(query: &Query) -> &'static str {
     match query {
@@ -18,6 +18,8 @@ pub(crate) fn read_action(query: &Query) -> &'static str {
         Query::Url(_) => "lambda:GetFunctionUrlConfig",
         Query::AsyncSettings(_) => "lambda:GetFunctionEventInvokeConfig",
         Query::Provisioned(_) => "lambda:GetProvisionedConcurrencyConfig",
+        Query::Notifications(_) => "s3:GetBucketNotification",
+        Query::LogGroup(_) => "logs:DescribeLogGroups",
         Query::NewestLayer => "lambda:ListLayerVersions",
         Query::Layer(_) => "lambda:GetLayerVersion",
         Query::Parameter => "ssm:GetParameter",
@@ -39,6 +41,8 @@ pub(crate) fn read(scope: &mut Scope, name: &str, query: &Query) -> Outcome<Answ
             Answer::AsyncSettings(wiring::of(scope, name, Some(alias)).ok().and_then(|it| it.asynchronous.clone()))
         }
         Query::Provisioned(alias) => Answer::Provisioned(alias::provisioned(scope, name, alias)),
+        Query::Notifications(bucket) => Answer::Notifications(s3::notifications(scope, bucket)?),
+        Query::LogGroup(group) => Answer::LogGroup(scope.here.logs.group(group)),
         Query::NewestLayer => Answer::NewestLayer(layer::versions(scope, name).pop()),
         Query::Layer(version) => Answer::Layer(layer::get(scope, name, *version)),
         Query::Parameter => Answer::Parameter(scope.here.parameters.get(name)),
@@ -74,6 +78,10 @@ pub(crate) fn write_action(action: &Action) -> &'static str {
         Action::SetAsyncSettings { settings: None, .. } => "lambda:DeleteFunctionEventInvokeConfig",
         Action::SetProvisioned { instances: Some(_), .. } => "lambda:PutProvisionedConcurrencyConfig",
         Action::SetProvisioned { instances: None, .. } => "lambda:DeleteProvisionedConcurrencyConfig",
+        Action::EditNotifications { .. } => "s3:PutBucketNotification",
+        Action::CreateLogGroup(_) => "logs:CreateLogGroup",
+        Action::SetRetention { days: Some(_), .. } => "logs:PutRetentionPolicy",
+        Action::SetRetention { days: None, .. } => "logs:DeleteRetentionPolicy",
         Action::PublishLayer { .. } => "lambda:PublishLayerVersion",
         Action::DeleteLayer(_) => "lambda:DeleteLayerVersion",
         Action::CreateParameter { .. } | Action::UpdateParameter(_) => "ssm:PutParameter",
@@ -132,6 +140,9 @@ pub(crate) fn write(scope: &mut Scope, name: &str, action: &Action) -> Outcome<R
         Action::SetProvisioned { alias, instances: None } => {
             wiring::clear(scope, name, alias, |it| it.provisioned.take());
         }
+        Action::EditNotifications { bucket, remove, add } => s3::edit_notifications(scope, bucket, remove, add)?,
+        Action::CreateLogGroup(group) => scope.here.logs.create(group),
+        Action::SetRetention { group, days } => scope.here.logs.retain(group, *days)?,
 
         Action::PublishLayer { code, settings } => {
             return layer::publish(scope, name, Code::fetch(scope, code)?, settings).map(Reply::Published);

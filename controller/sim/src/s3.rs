@@ -1,7 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use driftless_core::cloud::ErrorKind;
+use driftless_core::cloud::{ErrorKind, Notification};
 use driftless_core::model::Object;
 use driftless_core::{AccountId, Digest, Region};
 use driftless_engine::ports::{Condition, ETag, Fetched};
@@ -16,6 +16,7 @@ struct Bucket {
     owner: AccountId,
     region: Region,
     objects: Objects,
+    notifications: Vec<Notification>,
 }
 
 /// Equal bytes have an equal ETag, as they usually do in S3.
@@ -41,9 +42,31 @@ fn own<'a>(scope: &'a mut Scope, name: &str) -> Outcome<Option<&'a mut Objects>>
 
 pub(crate) fn create(scope: &mut Scope, name: &str) -> Outcome {
     if own(scope, name)?.is_none() {
-        let bucket = Bucket { owner: scope.account.clone(), region: scope.region.clone(), objects: Objects::new() };
+        let (owner, region) = (scope.account.clone(), scope.region.clone());
+        let bucket = Bucket { owner, region, objects: Objects::new(), notifications: Vec::new() };
         scope.buckets.0.insert(name.to_owned(), bucket);
     }
+    Ok(())
+}
+
+pub(crate) fn notifications(scope: &mut Scope, name: &str) -> Outcome<Option<Vec<Notification>>> {
+    own(scope, name)?;
+    Ok(scope.buckets.0.get(name).map(|bucket| bucket.notifications.clone()))
+}
+
+pub(crate) fn edit_notifications(
+    scope: &mut Scope,
+    name: &str,
+    remove: &BTreeSet<String>,
+    add: &[Notification],
+) -> Outcome {
+    let mut all = notifications(scope, name)?.ok_or_else(|| Refusal::missing("bucket"))?;
+    all.retain(|old| !remove.contains(&old.id) && add.iter().all(|new| new.id != old.id));
+    for new in add {
+        valid(all.iter().all(|old| !old.selection.overlaps(&new.selection)), "Configuration is ambiguously defined")?;
+        all.push(new.clone());
+    }
+    scope.buckets.0.entry(name.to_owned()).and_modify(|bucket| bucket.notifications = all);
     Ok(())
 }
 

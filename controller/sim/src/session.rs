@@ -10,7 +10,8 @@ use driftless_core::cloud::{AlarmState, Answer, CloudError, ErrorKind, Read, Rep
 use driftless_core::model::Object;
 use driftless_core::{AccountId, Place, Region, Version};
 use driftless_engine::ports::{Bucket, Clock, Cloud, Condition, ETag, Fence, Fetched, Identity, Invocation};
-use driftless_engine::ports::{FunctionPage, Priority, Storage};
+use driftless_engine::ports::{FunctionPage, LogPage, Priority, Storage};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -230,6 +231,11 @@ impl Cloud for Session {
         })
     }
 
+    async fn logs(&self, group: &Place, since: Timestamp, page: Option<&str>) -> Result<LogPage, CloudError> {
+        let request = Request::read("logs:FilterLogEvents", &group.region, &group.name);
+        self.call(request, |scope| Ok(scope.here.logs.events(&group.name, since, page))).await
+    }
+
     async fn probe(&self, url: &str) -> Result<u16, String> {
         self.call(Request::read("http:Get", &self.region, url), |_| Ok(())).await.map_err(|error| error.message)?;
         let answer = self.sim.0.on_probe.lock().clone();
@@ -274,6 +280,12 @@ impl Storage for Session {
             std::fs::write(to, body).map_err(local).map(|()| true)
         })
         .await
+    }
+
+    async fn exists(&self, object: &Object) -> Result<bool, CloudError> {
+        let target = object.to_string();
+        self.call(Request::read("s3:GetObject", &self.region, &target), |it| Ok(it.buckets.object(object).is_some()))
+            .await
     }
 
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError> {

@@ -8,6 +8,7 @@ use driftless_core::{AccountId, Region, Secret};
 use tokio::time::Instant;
 
 use crate::lambda::Lambda;
+use crate::logs::Logs;
 use crate::s3::Buckets;
 use crate::ssm::Parameters;
 use crate::{Options, stack};
@@ -28,6 +29,7 @@ pub(crate) type Images = BTreeMap<String, String>;
 #[derive(Default)]
 pub(crate) struct Regional {
     pub lambda: Lambda,
+    pub logs: Logs,
     pub parameters: Parameters,
     pub secrets: BTreeMap<String, Secret>,
     pub alarms: BTreeMap<String, AlarmState>,

@@ -122,6 +122,7 @@ pub(super) fn from_reply(name: &str, live: sdk::FunctionConfiguration) -> Result
 
 fn logging_of(live: sdk::LoggingConfig) -> Logging {
     Logging {
+        retention: None,
         format: live.log_format.and_then(from_sdk).unwrap_or_default(),
         group: filled(live.log_group),
         application_level: live.application_log_level.and_then(from_sdk),

@@ -1,14 +1,16 @@
 //! What functions and their wiring need.
 
 use driftless_core::field::Field;
-use driftless_core::model::{Body, Capability, Definition, Function};
+use driftless_core::model::{Body, Capability, Definition, Function, Trigger};
 use driftless_core::planner::OWNER_TAG;
+use driftless_core::triggers::sketches;
 use driftless_core::{Kind, Reference, ResourceKey};
 
 use super::Grants;
 
 /// For each field of a function: the reads and the writes that it adds, on the function itself.
-const BY_FIELD: [(&str, &str, &str); 5] = [
+const BY_FIELD: [(&str, &str, &str); 6] = [
+    ("triggers", "GetPolicy", "AddPermission RemovePermission"),
     ("reservedConcurrency", "", "PutFunctionConcurrency DeleteFunctionConcurrency"),
     ("permissions", "GetPolicy", "AddPermission RemovePermission"),
     (
@@ -43,7 +45,8 @@ impl Grants<'_> {
         actions += if definition.adopt { " GetPolicy GetFunctionUrlConfig" } else { "" };
         self.policy.allow("Functions", &actions, arns.clone());
         self.policy.allow("List", "lambda: ListFunctions", anything());
-        if has("triggers") || definition.adopt {
+        self.triggers(place, function);
+        if sketches(function).any(|(trigger, _)| matches!(trigger, Trigger::Source(_))) || definition.adopt {
             self.policy.allow("List", "lambda: ListEventSourceMappings", anything());
             let writes = "CreateEventSourceMapping UpdateEventSourceMapping DeleteEventSourceMapping";
             let actions = self.operations("lambda: GetEventSourceMapping", writes);

@@ -3,6 +3,7 @@
 mod document;
 mod function;
 mod stack;
+mod triggers;
 
 use std::collections::BTreeSet;
 

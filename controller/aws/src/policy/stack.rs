@@ -24,7 +24,10 @@ impl Grants<'_> {
         self.policy.allow("List", LISTS, ["*".to_owned()]);
         stack.links.reads_outputs.iter().for_each(|(other, _)| self.foreign_stack(other));
         stack.links.reads_parameters.iter().for_each(|parameter| self.foreign_parameter(parameter));
-        if !self.writes {
+        if key.key.is_generated() && !key.key.holds_triggers() {
+            self.http_api(place);
+        }
+        if !self.writes || key.key.is_generated() {
             return;
         }
 

@@ -1,15 +1,19 @@
 //! What can be asked of AWS and done to it, as data. The planner writes these, and the engine's ports carry them out.
 
+mod bucket;
 mod describe;
 mod error;
 mod function;
+mod logs;
 mod stack;
 mod wiring;
 
 use std::collections::BTreeSet;
 
+pub use bucket::*;
 pub use error::*;
 pub use function::*;
+pub use logs::*;
 pub use stack::*;
 pub use wiring::*;
 
@@ -36,6 +40,10 @@ pub enum Query {
     Url(Option<AliasName>),
     AsyncSettings(AliasName),
     Provisioned(AliasName),
+    /// Everyone's, in this bucket of the function's region.
+    Notifications(String),
+    /// By its name, in the function's region.
+    LogGroup(String),
     /// The layer's highest version number.
     NewestLayer,
     Layer(Version),
@@ -56,6 +64,8 @@ pub enum Answer {
     Url(Option<LiveUrl>),
     AsyncSettings(Option<AsyncSettings>),
     Provisioned(Option<Provisioned>),
+    Notifications(Option<Vec<Notification>>),
+    LogGroup(Option<LogGroup>),
     NewestLayer(Option<Version>),
     Layer(Option<LiveLayer>),
     Parameter(Option<LiveParameter>),
@@ -156,6 +166,18 @@ pub enum Action {
     SetProvisioned {
         alias: AliasName,
         instances: Option<u32>,
+    },
+    /// Removes notifications to functions by their ids, adds or replaces others, and keeps the rest as they are then.
+    EditNotifications {
+        bucket: String,
+        remove: BTreeSet<String>,
+        add: Vec<Notification>,
+    },
+    /// Succeeds if it exists already.
+    CreateLogGroup(String),
+    SetRetention {
+        group: String,
+        days: Option<u32>,
     },
 
     /// [`Reply::Published`].

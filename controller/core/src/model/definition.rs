@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Admission, Function, Layer, Parameter, RolloutPolicy, Source, Stack};
+use crate::triggers::Site;
 use crate::{Place, Reference, ResourceKey, Templated};
 
 pub type Tags = BTreeMap<String, String>;
@@ -17,6 +18,7 @@ pub struct Blueprint {
     pub rollout: RolloutPolicy,
     /// As this commit has it. Once the commit is live, the next one must meet this as well as the branch's.
     pub admission: Admission,
+    pub site: Option<Site>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,10 @@ pub struct Environment {
     /// A revision, as it was typed.
     pub pin: Option<String>,
     pub paused: bool,
+    /// Whether it may have sandboxes.
+    pub sandbox: bool,
+    /// For a sandbox, the environment that it is rendered as.
+    pub copy_of: Option<EnvName>,
 }
 
 /// All that it takes to find an environment's state.
@@ -37,6 +41,11 @@ pub struct Home {
 impl Environment {
     pub const DEFAULT_KEEP: usize = 20;
 
+    /// The name under `environments` that it is rendered as.
+    pub fn original(&self) -> &EnvName {
+        self.copy_of.as_ref().unwrap_or(&self.home.name)
+    }
+
     /// An environment with every default.
     pub fn at(home: Home) -> Self {
         Self {
@@ -47,6 +56,8 @@ impl Environment {
             admission: Admission::default(),
             pin: None,
             paused: false,
+            sandbox: false,
+            copy_of: None,
         }
     }
 }

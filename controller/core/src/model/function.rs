@@ -135,6 +135,9 @@ pub struct Logging {
     pub application_level: Option<LogLevel>,
     /// The lowest level kept of Lambda's logs: DEBUG, INFO or WARN. Needs the JSON format.
     pub system_level: Option<LogLevel>,
+    /// How many days logs are kept. By default for ever. Changing it publishes no version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::names::{Arn, is_account, is_word};
 use super::{
     AsyncSettings, Concurrency, LayerSettings, LogFormat, LogLevel, Logging, Mapping, ParameterKind, ParameterSettings,
-    Permission, Settings, StackSettings, Tags, Url, Vpc, Wiring,
+    Permission, Settings, StackSettings, Tags, Trigger, Url, Vpc, Wiring,
 };
 use crate::{Cursor, Limited, Secret, to_json};
 
@@ -32,6 +32,9 @@ const RESERVED_VARIABLES: &[&str] = &[
     "_HANDLER",
     "_X_AMZN_TRACE_ID",
 ];
+
+const RETENTION_DAYS: [u32; 22] =
+    [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653];
 
 /// Lambda's 256 characters, less room for the mark of ownership.
 const LAYER_DESCRIPTION: usize = 128;
@@ -155,13 +158,24 @@ impl Limited for Wiring {
         }
         let triggers = at.field("triggers");
         let mut sources = BTreeSet::new();
-        for (index, mapping) in self.triggers.iter().enumerate() {
+        for (index, trigger) in self.triggers.iter().enumerate() {
             let at = triggers.item(index);
-            mapping.check(&at);
-            let known = at.field("source").is_known() && at.field("topic").is_known();
-            if known && !sources.insert((&mapping.source, &mapping.topic)) {
-                at.refuse("has the same source as an earlier trigger", Some("one trigger may have several `filters`"));
+            trigger.check(&at);
+            let (key, topic, filter) = match trigger {
+                Trigger::Source(mapping) => ("source", &mapping.topic, "one trigger may have several `filters`"),
+                Trigger::Sns(_) => ("sns", &None, "one `filter` may list several values, or use `$or`"),
+                _ => continue,
+            };
+            let source = at.field(key);
+            let source = source.value().filter(|_| at.field("topic").is_known());
+            if source.is_some_and(|source| !sources.insert((source, topic))) {
+                at.refuse("has the same source as an earlier trigger", Some(filter));
             }
+        }
+        if let Some(days) = self.logging.as_ref().and_then(|logging| logging.retention) {
+            let (at, periods) = (at.field("logging"), itertools::join(RETENTION_DAYS, ", "));
+            at.field("group").fixed();
+            at.field("retention").require(RETENTION_DAYS.contains(&days), format_args!("must be one of {periods}"));
         }
         if let Some(url) = &self.url {
             url.check(&at.field("url"));

@@ -12,6 +12,7 @@ mod parameter;
 mod rollout;
 mod source;
 mod stack;
+mod trigger;
 mod window;
 mod wiring;
 
@@ -25,5 +26,6 @@ pub use parameter::*;
 pub use rollout::*;
 pub use source::*;
 pub use stack::*;
+pub use trigger::*;
 pub use window::*;
 pub use wiring::*;

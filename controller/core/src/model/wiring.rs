@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::{Logging, Trigger};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Wiring {
     /// Who may invoke the alias.
     pub permissions: Vec<Permission>,
     /// What invokes the alias.
-    pub triggers: Vec<Mapping>,
+    pub triggers: Vec<Trigger>,
     /// An HTTPS address for the alias.
     pub url: Option<Url>,
     /// How asynchronous invocations are retried, and where their results go.
@@ -19,6 +21,8 @@ pub struct Wiring {
     /// How many instances are kept warm. 0 is none.
     #[serde(deserialize_with = "zero_is_none")]
     pub provisioned_concurrency: Option<u32>,
+    /// The function's `logging`, where that has a `retention`, which belongs to the log group and to no version.
+    pub logging: Option<Logging>,
 }
 
 fn zero_is_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
@@ -49,6 +53,19 @@ pub struct Permission {
 impl Permission {
     pub fn invoke() -> String {
         "lambda:InvokeFunction".to_owned()
+    }
+
+    /// Lets `principal` invoke the alias, on anyone's behalf.
+    pub fn to_invoke(principal: String) -> Self {
+        Self {
+            principal,
+            action: Self::invoke(),
+            source_arn: None,
+            source_account: None,
+            organization: None,
+            url_auth: None,
+            via_url: false,
+        }
     }
 
     /// IAM reads an account id back as that account's root ARN.

@@ -182,6 +182,8 @@ impl Situation<'_> {
     pub(super) fn blocked_by_failure(&self, target: &Target) -> Option<Waiting> {
         let failure = self.state.failure.as_ref().filter(|failure| failure.is_repeated_by(&target.outline))?;
         let is_overruled = self.controls.retry.iter().chain(&target.intent.obeys).any(|serial| *serial > failure.after);
+        // Whoever saves or applies in a sandbox is there to see it fail again.
+        let is_overruled = is_overruled || self.environment.copy_of.is_some();
         if is_overruled || self.state.live().is_some_and(|live| live.content == target.outline.content) {
             return None;
         }

@@ -12,7 +12,8 @@ use crate::graph::Node;
 use crate::model::{Body, Definition, Source};
 use crate::report::{Drift, Problem, Waiting};
 use crate::state::{Address, State};
-use crate::{Commit, EnvName, Outline, Reference, ResourceKey};
+use crate::triggers::{API, trigger_changes};
+use crate::{Commit, EnvName, Kind, Outline, Reference, ResourceKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Plan {
@@ -97,11 +98,14 @@ pub fn changes(state: &State, live: Option<&Outline>, target: &Outline, stale: &
     let edited: BTreeSet<ResourceKey> = state.unsettled(target).iter().map(Node::resource).collect();
     let mut changes = Vec::new();
     let mut changing = BTreeSet::new();
+    // The API keeps its id and address whatever changes in it, and that routes need the id goes without saying.
+    let has_api = live.is_some_and(|live| live.definition(&ResourceKey::new(Kind::Stack, API)).is_some());
 
     for node in target.graph.nodes() {
         let key = node.resource();
         let Some((address, definition)) = target.address(&key).zip(target.definition(&key)) else { continue };
         let unknown = target.references(node).into_iter().filter(|it| may_change(it, target, &changing));
+        let unknown = unknown.filter(|it| !it.is_to_api() || !has_api && matches!(node, Node::Resource(_)));
         let mut notes: Vec<String> = unknown.map(|reference| format!("{reference} is known after apply")).collect();
         let awaits_values = !notes.is_empty();
         notes.extend(stale.contains(node).then(|| "a value that it refers to has changed".to_owned()));
@@ -132,7 +136,23 @@ pub fn changes(state: &State, live: Option<&Outline>, target: &Outline, stale: &
         let verb = if record.outlives_git() { Verb::LetGo } else { Verb::Delete };
         changes.push(Change::new(&record.resource(address), address, verb, Vec::new()));
     }
+    // Their functions' changes say it in git's words.
+    if changes.iter().any(|change| change.resource.kind == Kind::Function) {
+        changes.retain(|change| !change.resource.key.holds_triggers());
+    }
+    for change in changes.iter_mut().filter(|change| change.resource.key.is_generated()) {
+        change.fields = if change.resource.key.holds_triggers() { Vec::new() } else { api_changes(live, target) };
+    }
     changes
+}
+
+fn api_changes(before: Option<&Outline>, after: &Outline) -> Vec<FieldChange> {
+    let cors = |outline: &Outline| {
+        let mut written = outline.blueprint.site.as_ref()?.http.as_ref()?.written();
+        written.retain(|field, _| Field::from("cors").covers(field));
+        Some(written)
+    };
+    compare(&before.and_then(cors).unwrap_or_default(), &cors(after).unwrap_or_default())
 }
 
 /// An ARN follows from a name, and a URL stays what it is.
@@ -143,7 +163,14 @@ fn may_change(reference: &Reference, outline: &Outline, changing: &BTreeSet<Reso
 }
 
 fn field_changes(before: Option<&Definition>, after: &Definition) -> Vec<FieldChange> {
-    let differences = field::compare(&written(after), &before.map(written).unwrap_or_default());
+    let mut changes = compare(&before.map(written).unwrap_or_default(), &written(after));
+    changes.retain(|change| change.field.as_str() != "triggers");
+    changes.extend(trigger_changes(before, after));
+    changes
+}
+
+fn compare(before: &BTreeMap<Field, String>, after: &BTreeMap<Field, String>) -> Vec<FieldChange> {
+    let differences = field::compare(after, before);
     differences.into_iter().map(|it| FieldChange { field: it.field, before: it.found, after: it.wanted }).collect()
 }
 

@@ -27,8 +27,8 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
     let inventory = cx.state.inventory.iter().map(|(address, record)| Owned { address, record });
     let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains(owned.address));
 
-    let counted: Vec<_> =
-        leaving.iter().filter(|it| !it.record.outlives_git()).flat_map(|it| &it.record.departed).collect();
+    let counts = |it: &&Owned| !it.record.outlives_git() && !it.record.key.is_generated();
+    let counted: Vec<_> = leaving.iter().filter(counts).flat_map(|it| &it.record.departed).collect();
     let is_mass_deletion = counted.len() > MOST_DELETIONS || counted.iter().any(|it| counted.len() * 2 > it.among);
 
     let mut pruning = Pruning::default();
@@ -67,7 +67,7 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
 /// Why deleting it needs an approval, if it does.
 fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<String>> {
     let Owned { address, record } = owned;
-    if record.outlives_git() {
+    if record.outlives_git() || record.key.holds_triggers() {
         return Ok(None);
     }
     if let Some(loss) = record.function.all_wires().find_map(|wire| wire.part.loss()) {
@@ -78,7 +78,10 @@ fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<S
         Kind::Stack => record.departed.is_some() || stack::mark(cx, owned.place())? != Mark::Absent,
         _ => is_mass_deletion && record.departed.is_some(),
     };
-    Ok(is_guarded.then(|| format!("delete {address}")))
+    Ok(is_guarded.then(|| match record.key.is_generated() {
+        true => "delete the HTTP API, whose address cannot be had again".to_owned(),
+        false => format!("delete {address}"),
+    }))
 }
 
 fn hold(state: &State, address: &Address, held: &mut BTreeSet<Address>) {
@@ -127,8 +130,9 @@ fn remove_function(cx: &Context, owned: &Owned) -> Decided<()> {
     match (function_mark(cx, owned)?, owned.record.outlives_git()) {
         (Mark::Ours, true) => write(owned.place(), Action::UntagFunction([OWNER_TAG.into()].into())),
         (mark @ (Mark::Ours | Mark::Absent), false) => {
-            // Mappings are the one thing that outlives its function.
-            for wire in owned.record.function.all_wires().filter(|wire| matches!(wire.part, Part::Mapping { .. })) {
+            // These would outlive their function.
+            let outlives = |wire: &&Wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_));
+            for wire in owned.record.function.all_wires().filter(outlives) {
                 wiring::cut(cx, owned, wire)?;
             }
             if mark == Mark::Ours { cx.once(owned.place(), Action::DeleteFunction) } else { Ok(()) }

@@ -51,6 +51,8 @@ impl Seen {
         url(alias: Option<&AliasName>) -> Option<&LiveUrl> = Query::Url(alias.cloned()), Answer::Url(it) => it.as_ref();
         async_settings(alias: &AliasName) -> Option<&AsyncSettings> = Query::AsyncSettings(alias.clone()), Answer::AsyncSettings(it) => it.as_ref();
         provisioned(alias: &AliasName) -> Option<&Provisioned> = Query::Provisioned(alias.clone()), Answer::Provisioned(it) => it.as_ref();
+        notifications(bucket: &str) -> Option<&[Notification]> = Query::Notifications(bucket.to_owned()), Answer::Notifications(it) => it.as_deref();
+        log_group(name: &str) -> Option<LogGroup> = Query::LogGroup(name.to_owned()), Answer::LogGroup(it) => *it;
         newest_layer() -> Option<Version> = Query::NewestLayer, Answer::NewestLayer(it) => *it;
         layer(version: Version) -> Option<&LiveLayer> = Query::Layer(version), Answer::Layer(it) => it.as_ref();
         parameter() -> Option<&LiveParameter> = Query::Parameter, Answer::Parameter(it) => it.as_ref();
@@ -149,6 +151,8 @@ fn outdates(action: &Action, query: &Query) -> bool {
         CreateUrl { .. } | UpdateUrl { .. } | DeleteUrl(_) => matches!(query, Query::Url(_)),
         SetAsyncSettings { .. } => matches!(query, Query::AsyncSettings(_)),
         SetProvisioned { .. } => matches!(query, Query::Provisioned(_)),
+        EditNotifications { .. } => matches!(query, Query::Notifications(_)),
+        CreateLogGroup(_) | SetRetention { .. } => matches!(query, Query::LogGroup(_)),
         PublishLayer { .. } | DeleteLayer(_) => matches!(query, Query::NewestLayer | Query::Layer(_)),
         CreateParameter { .. } | DeleteParameter => matches!(query, Query::Parameter | Query::ParameterTags),
         UpdateParameter(_) => *query == Query::Parameter,

@@ -102,6 +102,15 @@ fn is_available(
     pending: impl Fn(&Node) -> bool,
 ) -> bool {
     references.into_iter().all(|reference| match (&reference, cx.release.graph.producer(&reference)) {
+        // The API answers as git has it once its routes are there. New code alone leaves them in place.
+        (_, Some(api)) if reference.is_to_api() => {
+            let routes = cx.release.blueprint.resources.keys().filter(|key| key.key.holds_routes());
+            let is_deployed = |node: &Node| {
+                let stamp = cx.state.record(cx.release, &node.resource()).and_then(|record| record.stamp(node));
+                stamp.map(|stamp| stamp.definition) == cx.release.digest(node)
+            };
+            routes.cloned().chain([api]).map(Node::Resource).all(|node| !pending(&node) || is_deployed(&node))
+        }
         (Reference::Function { key, attribute: crate::Attribute::Url }, _) => !pending(&Node::Wiring(key.clone())),
         (_, Some(producer)) => !pending(&Node::Resource(producer)),
         (_, None) => true,

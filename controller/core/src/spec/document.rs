@@ -17,7 +17,7 @@ const MAX_FILES: usize = 5_000;
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 const MAX_ENVIRONMENTS: usize = 200;
 
-const ROOT_SECTIONS: [&str; 4] = ["project", "include", "vars", "environments"];
+const ROOT_SECTIONS: [&str; 5] = ["project", "include", "vars", "environments", "http"];
 const SECTIONS: [&str; 5] = ["defaults", "stacks", "layers", "functions", "parameters"];
 const KEY_HINT: &str = "use up to 64 letters, digits, `-` and `_`, and start with a letter or a digit";
 
@@ -36,6 +36,7 @@ pub(super) struct Document {
     pub project: ProjectName,
     pub vars: Node,
     pub environments: Node,
+    pub http: Option<Node>,
     pub resources: BTreeMap<ResourceKey, Declared>,
 }
 
@@ -80,6 +81,7 @@ impl Document {
             project: reader.project(&root),
             vars: reader.section(&root, "vars"),
             environments: reader.environments(&root),
+            http: root.get("http").map(|_| reader.section(&root, "http")),
             resources: BTreeMap::new(),
             sources: Sources::default(),
         };

@@ -44,6 +44,8 @@ pub struct EnvironmentEntry {
     pub pin: Option<String>,
     /// Report drift, and deploy and heal nothing.
     pub paused: bool,
+    /// Let `apply --as NAME` make private copies of it.
+    pub sandbox: bool,
     /// Values for `${var:name}`, over those of the project.
     pub vars: BTreeMap<String, serde_json::Value>,
 }
@@ -120,6 +122,8 @@ impl EnvironmentEntry {
             },
             pin: self.pin,
             paused: self.paused,
+            sandbox: self.sandbox,
+            copy_of: None,
         }
     }
 

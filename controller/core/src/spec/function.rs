@@ -9,9 +9,16 @@ const DEFAULT_ALIAS: &str = "live";
 
 /// `code` is `None` where it is at fault.
 pub(super) fn function(code: Option<Source>, at: &Cursor<'_>) -> Option<Function> {
-    let (settings, _) = part::<Settings>(at);
+    // A retention is the log group's, and no version's.
+    let fields = at.node()?;
+    let versioned =
+        fields.update("logging", |it| if it.is_map() { it.select(|key| key != "retention") } else { it.clone() });
+    let retains = fields.get("logging").is_some_and(|logging| logging.get("retention").is_some());
+    let wired = fields.select(|key| retains || key != "logging");
+    let wired = wired.update("logging", |logging| logging.select(|key| matches!(key, "retention" | "group")));
+    let (settings, _) = part::<Settings>(&at.instead(&versioned));
     let (concurrency, reserved) = part::<Concurrency>(at);
-    let (wiring, wired) = part::<Wiring>(at);
+    let (wiring, wired) = part::<Wiring>(&at.instead(&wired));
 
     if !at.field("role").is_set() {
         at.field("role").refuse("is missing", Some("give the ARN of its execution role, here or under `defaults`"));

@@ -4,6 +4,7 @@
 //! are expanded ([`scope`]), each resource is merged with its defaults and overrides ([`resource`]), and the result is
 //! read as the model's types and held to AWS's limits ([`render`]). Every step collects mistakes and goes on.
 
+mod builds;
 mod calendar;
 mod code;
 mod document;
@@ -18,19 +19,23 @@ mod problem;
 mod render;
 mod resource;
 mod rollout;
+mod sandbox;
 mod scope;
 mod stack;
+mod triggers;
 mod yaml;
 
+pub use self::builds::Build;
 use self::document::Document;
 pub use self::environment::EnvironmentEntry;
+pub(crate) use self::fields::fields_of;
 pub use self::gates::{GatesEntry, WindowEntry};
 use self::problem::Flaws;
 pub use self::problem::{Invalid, Problem, Report};
 use self::render::Renderer;
 pub use self::rollout::{CanaryEntry, CheckEntry, RolloutEntry};
 use self::scope::Scope;
-use crate::model::{Blueprint, Environment, Home};
+use crate::model::{Blueprint, Environment};
 use crate::templated::cursor::Flaw;
 use crate::{AccountId, CommitId, EnvName, Files, ProjectName};
 
@@ -84,9 +89,10 @@ impl Project {
     ) -> Result<Blueprint, Invalid> {
         let home = &environment.home;
         let mut renderer = Renderer::default();
-        let blueprint = match self.environments.iter().find(|own| own.home.name == home.name) {
+        let blueprint = match self.environments.iter().find(|own| own.home.name == *environment.original()) {
             Some(own) => {
-                renderer.render(&self.scope(files, home, account, commit), &home.region, own.admission.clone())
+                let admission = if environment.copy_of.is_some() { &environment.admission } else { &own.admission };
+                renderer.render(&self.scope(files, environment, Some(account), commit), &home.region, admission.clone())
             }
             None => {
                 let message = format!("commit {} has no environment `{}`", commit.short(), home.name);
@@ -102,8 +108,8 @@ impl Project {
         let (any_account, any_commit) = ("0".repeat(12).into(), "0".repeat(40).into());
         let mut renderer = Renderer::new(flaws);
         let mut blueprints = Vec::new();
-        for Environment { home, admission, .. } in &self.environments {
-            let scope = self.scope(files, home, home.account.as_ref().unwrap_or(&any_account), &any_commit);
+        for environment @ Environment { home, admission, .. } in &self.environments {
+            let scope = self.scope(files, environment, home.account.as_ref().or(Some(&any_account)), &any_commit);
             blueprints.push((home.name.clone(), renderer.render(&scope, &home.region, admission.clone())));
             if scope.exhausted().is_some() {
                 break;
@@ -112,10 +118,16 @@ impl Project {
         renderer.flaws.or(&self.document.sources, blueprints)
     }
 
-    fn scope<'a>(&'a self, files: &'a dyn Files, home: &'a Home, account: &AccountId, commit: &CommitId) -> Scope<'a> {
-        let mut scope = Scope::new(&self.document, files, home.name.as_str());
-        (scope.region, scope.account, scope.commit) =
-            (Some(home.region.clone()), Some(account.clone()), Some(commit.clone()));
+    fn scope<'a>(
+        &'a self,
+        files: &'a dyn Files,
+        environment: &'a Environment,
+        account: Option<&AccountId>,
+        commit: &CommitId,
+    ) -> Scope<'a> {
+        let (home, mut scope) = (&environment.home, Scope::new(&self.document, files, environment.original().as_str()));
+        (scope.name, scope.region) = (home.name.as_str(), Some(home.region.clone()));
+        (scope.account, scope.commit) = (account.cloned(), Some(commit.clone()));
         scope
     }
 }

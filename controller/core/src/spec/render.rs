@@ -9,12 +9,12 @@ use super::problem::Flaws;
 use super::resource::{self, Head};
 use super::scope::{Scope, named_by};
 use super::stack::{Templates, stacks};
-use super::{function, rollout};
+use super::{function, rollout, sandbox, triggers};
 use crate::graph::{Cycle, Graph};
 use crate::model::{Admission, Blueprint, Body};
 use crate::templated::cursor::Flaw;
 use crate::templated::tree::{Node, Span};
-use crate::{Attribute, Kind, Place, Reference, Region, ResourceKey};
+use crate::{Attribute, Kind, Place, Reference, Region, ResourceKey, Templated};
 
 /// What lasts from one environment to the next.
 #[derive(Debug, Default)]
@@ -35,7 +35,9 @@ impl Renderer {
     /// Resources that are at fault may be left out.
     pub fn render(&mut self, scope: &Scope<'_>, region: &Region, admission: Admission) -> Blueprint {
         let present = scope.document.resources.iter().filter(|(_, declared)| declared.is_in(scope.environment));
-        let fields: Fields<'_> = present.map(|(key, declared)| (key, resource::merge(key, declared, scope))).collect();
+        let site = triggers::site(scope, region, &mut self.flaws);
+        let merge = |(key, declared)| (key, triggers::complete(resource::merge(key, declared, scope), &site));
+        let fields: Fields<'_> = present.map(merge).collect();
         let rollout = rollout::expand(scope);
         if let Some(flaw) = scope.exhausted() {
             self.flaws.add(flaw.clone());
@@ -60,10 +62,15 @@ impl Renderer {
             });
             resources.extend(body.map(|body| (key.clone(), Arc::new(head.with(body)))));
         }
-        let blueprint = Blueprint { resources, rollout: rollout::policy(&rollout, scope, &mut self.flaws), admission };
+        let (policy, http) = (rollout::policy(&rollout, scope, &mut self.flaws), site.http.clone());
+        let mut blueprint = Blueprint { resources, rollout: policy, admission, site: Some(site) };
+        triggers::compile(&mut blueprint, &fields, &mut self.flaws);
+        if scope.sandbox().is_some() {
+            sandbox::hurry(&mut blueprint);
+        }
 
         self.templates.report(&mut self.flaws);
-        for node in fields.values().chain([&rollout]) {
+        for node in fields.values().chain([&rollout]).chain(http.as_ref().map(Templated::tree)) {
             node.walk(&mut |value| {
                 for reference in value.references() {
                     self.flaws.keep(check_reference(reference, value.at, &self.templates, &blueprint, &fields));
@@ -116,6 +123,9 @@ fn check_reference(
     fields: &Fields<'_>,
 ) -> Result<(), Flaw> {
     match (reference, named_by(reference)) {
+        _ if reference.is_to_api() && !triggers::has_api(blueprint, fields) => {
+            Err(Flaw::new(at, "there is no HTTP API").hint("give a function an `http` trigger, or add an `http` block"))
+        }
         (Reference::Stack { output, .. }, Some(stack)) => templates.check_output(&stack, output, blueprint, at),
         (Reference::ForeignStack { stack, output }, _) => check_output_at(stack, output, at, templates, blueprint),
         (Reference::Function { key, attribute: Attribute::Url }, Some(function))

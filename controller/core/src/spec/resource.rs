@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use itertools::Itertools as _;
 use serde::Deserialize;
 use strum::VariantArray as _;
 
@@ -39,7 +40,7 @@ struct Common {
 /// Every key that a resource of this kind may have.
 pub(super) fn keys(kind: Kind) -> &'static [&'static str] {
     fn with_common(own: &[&[&'static str]]) -> Vec<&'static str> {
-        [&own.concat(), fields_of::<Common>(), &["tags"], &SELECTORS].concat()
+        [&own.concat(), fields_of::<Common>(), &["tags"], &SELECTORS].concat().into_iter().unique().collect()
     }
     static FUNCTION: LazyLock<Vec<&str>> = LazyLock::new(|| {
         with_common(&[&["code", "alias"], fields_of::<Settings>(), fields_of::<Concurrency>(), fields_of::<Wiring>()])
@@ -68,7 +69,7 @@ pub(super) fn merge(resource: &ResourceKey, declared: &Declared, scope: &Scope<'
         }
         let node = scope.expand(&pair.node, Some(resource.key.as_str()));
         Some(pair.with(match &*pair.key {
-            "triggers" => node.map_children(|trigger| trigger.update("filters", typed_patterns)),
+            "triggers" => super::triggers::typed(&node),
             "parameters" => node.as_typed().map_children(Node::joined),
             "environment" | "tags" => node.as_typed(),
             _ => node,
@@ -77,14 +78,11 @@ pub(super) fn merge(resource: &ResourceKey, declared: &Declared, scope: &Scope<'
     let levels =
         declared.levels(scope.environment).map(|level| Node::map(declared.at, level.pairs().iter().filter_map(field)));
     let merged = levels.reduce(|inherited, own| own.over(&inherited)).unwrap_or_default().without_nulls();
+    let merged = scope.sandbox().map_or(merged.clone(), |sandbox| super::sandbox::confine(&merged, sandbox));
     if !function::is_image(&merged) {
         return merged;
     }
     merged.select(|key| !function::ZIP_ONLY.contains(&key) || declared.sets_itself(key, scope.environment))
-}
-
-fn typed_patterns(filters: &Node) -> Node {
-    if filters.is_null() { filters.clone() } else { filters.with_json_types() }
 }
 
 /// The fields of a resource that make up a `T`.

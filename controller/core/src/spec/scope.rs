@@ -1,7 +1,7 @@
 //! Expands the references that git can answer, and parses those that only AWS can.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::{Declared, Document};
 use super::paths::Lookup;
@@ -19,16 +19,21 @@ const VALUE_COST: usize = 32;
 const MAX_TEXT: usize = 256 << 10;
 
 const NAMES: [&str; 6] = ["project", "env", "region", "account", "key", "commit"];
-const SOURCES: [&str; 8] = ["var", "tree", "stack", "cf", "ssm", "secret", "layer", "function"];
+const SOURCES: [&str; 9] = ["var", "tree", "stack", "cf", "ssm", "secret", "layer", "function", "http"];
 
 /// One environment of one commit. What is `None` is not known yet, and referring to it is an error.
 pub(super) struct Scope<'a> {
     pub document: &'a Document,
     pub files: &'a dyn Files,
+    /// As `environments`, `only` and `overrides` have it.
     pub environment: &'a str,
+    /// `${env}`. Only a sandbox's is another.
+    pub name: &'a str,
     pub region: Option<Region>,
     pub account: Option<AccountId>,
     pub commit: Option<CommitId>,
+    /// The paths that `${tree:…}` has named.
+    pub trees: RefCell<BTreeSet<String>>,
     spent: Cell<usize>,
     exhausted: OnceCell<Flaw>,
     /// A misspelt key in `defaults` comes up for every function, and its hint costs a look at every key.
@@ -60,8 +65,20 @@ type Expanded<T> = Result<T, Option<Flaw>>;
 
 impl<'a> Scope<'a> {
     pub fn new(document: &'a Document, files: &'a dyn Files, environment: &'a str) -> Self {
-        let (spent, exhausted, unknown) = Default::default();
-        Self { document, files, environment, region: None, account: None, commit: None, spent, exhausted, unknown }
+        let (region, account, commit, trees, spent, exhausted, unknown) = Default::default();
+        Self {
+            document,
+            files,
+            environment,
+            name: environment,
+            region,
+            account,
+            commit,
+            trees,
+            spent,
+            exhausted,
+            unknown,
+        }
     }
 
     /// A value that cannot be expanded becomes a broken one, which carries its flaw.
@@ -94,8 +111,13 @@ impl<'a> Scope<'a> {
             .hint("give this the same `only`, or move the reference under `overrides`"))
     }
 
+    /// The environment's name, if it is a sandbox.
+    pub fn sandbox(&self) -> Option<&'a str> {
+        (self.name != self.environment).then_some(self.name)
+    }
+
     pub fn default_name(&self, key: &str) -> String {
-        format!("{}-{}-{key}", self.document.project, self.environment)
+        format!("{}-{}-{key}", self.document.project, self.name)
     }
 
     fn spend(&self, cost: usize, at: Span) -> Result<(), Flaw> {
@@ -178,7 +200,7 @@ impl<'a> Scope<'a> {
         let call = Call::parse(text);
         match (call.source, call.region, call.argument) {
             ("project", None, None) => known(Some(self.document.project.as_str()), ""),
-            ("env", None, None) => known(Some(self.environment), ""),
+            ("env", None, None) => known(Some(self.name), ""),
             ("region", None, None) => {
                 known(self.region.as_ref().map(Region::as_str), "it is the environment's `region`")
             }
@@ -224,6 +246,7 @@ impl<'a> Scope<'a> {
         let ids = found
             .map(|found| found.map(|found| (found.path, found.entry.id)))
             .collect::<Result<BTreeMap<_, _>, _>>()?;
+        self.trees.borrow_mut().extend(ids.keys().cloned());
         Ok(match ids.first_key_value() {
             Some((_, id)) if ids.len() == 1 => id.to_string(),
             _ => hex::encode(&Digest::of(&ids).0[..20]),
@@ -237,6 +260,7 @@ impl<'a> Scope<'a> {
         let label = format!("function:{key}.name");
         let frame = Frame { key: Some(key), ..frame.enter(&label, at)? };
         let name = given.map(|name| self.node(name, &frame)).filter(|name| !name.is_null());
+        let name = name.map(|name| self.sandbox().map_or(name.clone(), |it| super::sandbox::own_name(&name, it)));
         Ok(name.unwrap_or_else(|| Node::new(Value::Text(self.default_name(key).into()), at)))
     }
 
@@ -282,6 +306,7 @@ impl<'a> Scope<'a> {
 /// The resource of this project that a reference names by its key.
 pub(super) fn named_by(reference: &Reference) -> Option<ResourceKey> {
     match reference {
+        _ if reference.is_to_api() => None,
         Reference::Stack { key, .. } => Some(ResourceKey::new(Kind::Stack, key.clone())),
         Reference::Layer(key) => Some(ResourceKey::new(Kind::Layer, key.clone())),
         Reference::Function { key, .. } => Some(ResourceKey::new(Kind::Function, key.clone())),

@@ -257,10 +257,14 @@ pub enum Part {
         source: Digest,
         has_position: bool,
     },
+    /// The alias's notifications in the bucket whose name has this digest.
+    Bucket(Digest),
     Url,
     Permission(String),
     Async,
     Provisioned,
+    /// Of the log group with this name.
+    Retention(String),
     /// The alias itself, once git has named another.
     Alias,
 }

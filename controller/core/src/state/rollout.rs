@@ -186,8 +186,8 @@ impl State {
 
     /// Notes which resources `commit` has dropped.
     pub fn depart(&mut self, before: &Release, after: &Outline, commit: &CommitId) {
-        let departure =
-            Departure { commit: commit.clone(), release: before.id, among: before.blueprint.resources.len() };
+        let among = before.blueprint.resources.keys().filter(|key| !key.key.is_generated()).count();
+        let departure = Departure { commit: commit.clone(), release: before.id, among };
         let staying: BTreeSet<Address> = after.addresses().map(|(_, address)| address).collect();
         for (_, address) in before.addresses().filter(|(_, address)| !staying.contains(address)) {
             if let Some(record) = self.inventory.get_mut(&address) {

@@ -11,6 +11,9 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use super::cursor::{Cursor, Flaw, Step, nearest};
 use super::tree::{Node, Value};
 
+/// The serde name of an enum whose variants are maps, each of which has its variant's name among its keys.
+const TOLD_BY_KEY: &str = "ToldByKey";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Halt {
     #[error("lacks `{0}`")]
@@ -53,6 +56,21 @@ impl Cursor<'_> {
             self.mismatch(format_args!("must be {wanted}"), None);
         }
         self.node().map_or(&[][..], Node::pairs).iter().map(|pair| &*pair.key)
+    }
+
+    /// The one of `kinds` that is a key here, if only misspelt. The first is the stand-in.
+    fn telling_key(&self, kinds: &[&'static str]) -> Option<&'static str> {
+        let pairs = self.node().map_or(&[][..], Node::pairs);
+        let mut given = kinds.iter().copied().filter(|kind| pairs.iter().any(|pair| *pair.key == **kind));
+        let kind = given.next().or_else(|| pairs.iter().find_map(|pair| nearest(&pair.key, kinds)));
+        match (kind, given.next()) {
+            (None, _) => self.refuse(format_args!("must have one of the keys {}", kinds.join(", ")), None),
+            (Some(one), Some(other)) => {
+                self.refuse(format_args!("has both `{one}` and `{other}`"), Some("start each with its own `-`"));
+            }
+            (Some(_), None) => {}
+        }
+        kind.or(kinds.first().copied())
     }
 
     /// Reports keys that are not among `known`. The key that was meant is not then missed as well.
@@ -161,13 +179,19 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _name: &'static str,
+        name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Halt> {
+        if name == TOLD_BY_KEY {
+            return visitor.visit_enum(Variant { name: self.telling_key(variants).ok_or(Halt::Other)?, content: self });
+        }
+        let key = self.node().and_then(|node| variants.iter().position(|name| node.get(name).is_some()));
         let wanted = std::fmt::from_fn(|f| write!(f, "one of {}", variants.join(", ")));
-        let index = self.scalar(wanted, |text| variants.iter().position(|name| name.eq_ignore_ascii_case(text)));
-        visitor.visit_enum(StrDeserializer::new(variants.get(index).ok_or(Halt::Other)?))
+        let word = || self.scalar(&wanted, |text| variants.iter().position(|name| name.eq_ignore_ascii_case(text)));
+        let name = variants.get(key.unwrap_or_else(word)).ok_or(Halt::Other)?;
+        self.only_keys("key", &[name]);
+        visitor.visit_enum(Variant { name, content: self.field(name) })
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _name: &'static str, visitor: V) -> Result<V::Value, Halt> {
@@ -176,6 +200,41 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
 
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u64 f32 char bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+    }
+}
+
+struct Variant<'a> {
+    name: &'static str,
+    content: Cursor<'a>,
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_> {
+    type Error = Halt;
+    type Variant = Self;
+
+    fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self), Halt> {
+        Ok((seed.deserialize(StrDeserializer::<Halt>::new(self.name))?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_> {
+    type Error = Halt;
+
+    fn unit_variant(self) -> Result<(), Halt> {
+        self.content.require(!self.content.is_set(), "takes no value: write the word alone");
+        Ok(())
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value, Halt> {
+        seed.deserialize(self.content)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Halt> {
+        self.content.deserialize_seq(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Halt> {
+        self.content.deserialize_struct(self.name, fields, visitor)
     }
 }
 

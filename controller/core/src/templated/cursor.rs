@@ -120,6 +120,13 @@ impl<'v> Reading<'v> {
     }
 }
 
+impl Node {
+    /// It as a `T`, with stand-ins for live values and for whatever is wrong.
+    pub(crate) fn sketch<T: DeserializeOwned>(&self) -> Option<T> {
+        Reading::default().start(self).read()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step<'a> {
     Root,
@@ -269,6 +276,17 @@ impl<'a> Cursor<'a> {
                 |value| value.expose(),
             ),
         }
+    }
+
+    /// A scalar to compare with others. Offline, its references are written out.
+    pub(crate) fn value(&self) -> Option<String> {
+        if self.is_offline() { self.node?.written() } else { self.text().map(Cow::into_owned) }
+    }
+
+    /// The values of the references in this scalar. Offline there are none.
+    pub(crate) fn live_values(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let (references, values) = (self.node.into_iter().flat_map(Node::references), self.reading.values);
+        references.filter_map(move |reference| Some(values?.get(reference)?.expose()))
     }
 
     /// Refuses live values in it.

@@ -53,6 +53,10 @@ impl<T> Templated<T> {
         Self { tree, resolves_to: PhantomData }
     }
 
+    pub(crate) fn tree(&self) -> &Node {
+        &self.tree
+    }
+
     pub fn references(&self) -> BTreeSet<Reference> {
         let mut references = BTreeSet::new();
         self.tree.walk(&mut |node| references.extend(node.references().cloned()));

@@ -105,6 +105,11 @@ impl<'a> Call<'a> {
                 own(dotted.map(|(key, output)| Reference::Stack { key: key.into(), output: output.to_owned() })),
                 "${stack:key.Output}".to_owned(),
             ),
+            "http" => (
+                own(matches!(argument, "url" | "id")
+                    .then(|| Reference::Stack { key: crate::triggers::API.into(), output: argument.to_owned() })),
+                "${http:url} or ${http:id}".to_owned(),
+            ),
             "layer" => {
                 (own((!argument.is_empty()).then(|| Reference::Layer(argument.into()))), "${layer:key}".to_owned())
             }

@@ -1,6 +1,8 @@
 use driftless_core::model::{Architecture, Body, ParameterKind, Source, Tracing};
 use serde_json::json;
 
+use driftless_core::model::Trigger;
+
 use super::*;
 
 fn variables(blueprint: &Blueprint) -> Vec<String> {
@@ -103,7 +105,10 @@ fn filters_keep_json_types_through_a_release() {
       - body: { price: [{ numeric: [">", 1.50] }], id: ["5", 5], gone: [null], ok: [true] }
       - '{"body": {"n": [1]}}'"#;
     let stored: Blueprint = serde_json::from_value(json!(blueprint(&with_api(fields)))).unwrap();
-    let filters = api(&stored).wiring.resolve(&Values::new()).unwrap().triggers.remove(0).filters;
+    let Trigger::Source(mapping) = api(&stored).wiring.resolve(&Values::new()).unwrap().triggers.remove(0) else {
+        panic!()
+    };
+    let filters = mapping.filters;
     let first = json!({"body": {"price": [{"numeric": [">", 1.5]}], "id": ["5", 5], "gone": [null], "ok": [true]}});
     assert_eq!(json!(filters), json!([first, {"body": {"n": [1]}}]));
 }
@@ -173,7 +178,7 @@ fn what_aws_would_refuse_is_refused_at_its_line() {
         ("async: { retries: 3 }", "from 0 to 2"),
         ("permissions: [{ principal: sns }]", "must be a service"),
         ("reservedConcurrency: 1\nprovisionedConcurrency: 2", "11: `provisionedConcurrency` must not exceed"),
-        ("triggers: [{ batchSize: 1 }]", "`triggers[0].source` is missing"),
+        ("triggers: [{ batchSize: 1 }]", "`triggers[0]` must have one of the keys source, http"),
         (&format!("{queue}\n  batchSize: 11"), "`triggers[0].batchWindow` must be at least 1"),
         (&format!("{queue}\n  bisect: true"), "12: `triggers[0].bisect` is only for streams"),
         (&format!("{queue}\n  filters: ['{{oops']"), "must be a map, or a JSON object"),

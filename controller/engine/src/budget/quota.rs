@@ -21,6 +21,7 @@ impl Quota {
             }
             ("cloudformation", _) => (action, 5),
             ("cloudwatch", _) => (action, 9),
+            ("logs", _) => (action, 5),
             ("s3", _) => (action, 3500),
             _ => (action, 100),
         };

@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, Read, Reply, Write};
+use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, LogEvent, Read, Reply, Write};
 use driftless_core::{AccountId, Place, Region, Version};
+use jiff::Timestamp;
 
 use super::Storage;
 
@@ -81,6 +82,9 @@ pub trait Cloud: Storage {
     /// Runs one version, and waits for it.
     async fn invoke(&self, function: &Place, version: Version, payload: &str) -> Result<Invocation, CloudError>;
 
+    /// One page of a log group's events from `since` on, oldest first. Empty if there is no such group.
+    async fn logs(&self, group: &Place, since: Timestamp, page: Option<&str>) -> Result<LogPage, CloudError>;
+
     /// The status of a GET, or why there was none. The reason does not quote the URL, which may hold a live value.
     async fn probe(&self, url: &str) -> Result<u16, String>;
 }
@@ -90,6 +94,13 @@ pub struct FunctionPage {
     /// `$LATEST` of each, by name. Leaves out those whose variables cannot be read.
     pub functions: BTreeMap<String, Content>,
     /// The marker of the next page, if there is one.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LogPage {
+    pub events: Vec<LogEvent>,
+    /// Asks for the next page, which there may be even after an empty one.
     pub next: Option<String>,
 }
 

@@ -49,6 +49,9 @@ pub trait Storage: Send + Sync {
     /// `ErrorKind::Invalid`, before any of it is read, if it is longer than `limit` bytes.
     async fn download(&self, object: &Object, to: &Path, limit: u64) -> Result<bool, CloudError>;
 
+    /// Whether there is such an object, in a bucket of any account or region.
+    async fn exists(&self, object: &Object) -> Result<bool, CloudError>;
+
     /// Every key under `prefix`. Empty if there is no such bucket.
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError>;
 

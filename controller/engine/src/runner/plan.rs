@@ -147,7 +147,9 @@ impl Work {
         if key.kind == Kind::Function && is_known {
             change.notes.extend(self.run(Some(&key), |cx| planner::forecast(cx, &key)).await?);
         }
-        if let Body::Stack(stack) = &definition.body {
+        if let Body::Stack(stack) = &definition.body
+            && !key.key.is_generated()
+        {
             let old = before.and_then(|before| match &before.definition(&key)?.body {
                 Body::Stack(old) => Some(old),
                 _ => None,

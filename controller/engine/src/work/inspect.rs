@@ -8,6 +8,7 @@ use driftless_core::model::Definition;
 use driftless_core::planner::{self, Context, Decided, Verdict};
 use driftless_core::report::Problem;
 use driftless_core::state::Stamp;
+use driftless_core::triggers::as_triggers;
 use driftless_core::{Kind, Region};
 use tokio::time::Instant;
 
@@ -38,6 +39,13 @@ impl Work {
     }
 
     pub async fn examine_node(&self, node: &Node, depth: Depth) -> Result<Verdict, Halt> {
+        Ok(match self.judge(node, depth).await? {
+            Verdict::Drifted(drift) => Verdict::Drifted(as_triggers(&self.release.blueprint, &node.resource(), drift)),
+            verdict => verdict,
+        })
+    }
+
+    async fn judge(&self, node: &Node, depth: Depth) -> Result<Verdict, Halt> {
         let resource = node.resource();
         let verdict = self.run(Some(&resource), |cx| planner::examine(cx, node)).await?;
         if (&verdict, resource.kind, depth) != (&Verdict::Equal, Kind::Stack, Depth::StackResources) {

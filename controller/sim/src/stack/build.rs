@@ -76,6 +76,7 @@ impl Made {
                 format!("https://sqs.{region}.amazonaws.com/{account}/{name}")
             }
             ("AWS::SNS::Topic", None | Some("TopicArn")) | (_, Some("Arn")) => arn,
+            (_, Some("ApiEndpoint")) => format!("https://{name}.execute-api.{region}.amazonaws.com"),
             (_, Some("StreamArn")) => format!("{arn}/stream/2027-01-01T00:00:00.000"),
             (_, Some(other)) if !other.ends_with("Name") => match self.resolved.get(other) {
                 Some(Value::String(value)) => value.clone(),
@@ -255,7 +256,11 @@ impl Builder<'_> {
         let is_name = |name: &str| name.ends_with("Name") && replaces(resource.kind, name) == Some(true);
         let chosen = resolved.iter().find(|(name, _)| is_name(name)).and_then(|(_, name)| name.as_str());
         let suffix = Digest::of(&(&stack, resource.id, generation)).short();
-        let name = chosen.map_or_else(|| format!("{}-{}-{suffix}", stack_name(&stack), resource.id), str::to_owned);
+        let name = chosen.map(str::to_owned).unwrap_or_else(|| match resource.kind {
+            "AWS::ApiGatewayV2::Api" => suffix,
+            "AWS::S3::Bucket" => format!("{}-{}-{suffix}", stack_name(&stack), resource.id).to_lowercase(),
+            _ => format!("{}-{}-{suffix}", stack_name(&stack), resource.id),
+        });
         let nested = is_stack(resource.kind).then(|| self.nest(&name, &resolved, kept)).transpose()?;
         Ok(Made {
             kind: resource.kind.to_owned(),

@@ -33,6 +33,18 @@ impl Console {
         })
     }
 
+    /// The stack, the logical id and the properties of every resource of a type.
+    pub fn stack_resources(&self, kind: &str) -> Vec<(String, String, serde_json::Value)> {
+        self.enter(|scope| {
+            let stacks = scope.here.stacks.by_name.iter();
+            let all = stacks.flat_map(|(name, stack)| stack.built.resources.iter().map(move |it| (name, it)));
+            let found = all.filter(|(_, (_, made))| made.kind == kind);
+            found
+                .map(|(name, (id, made))| (name.clone(), id.clone(), made.resolved.clone().into_iter().collect()))
+                .collect()
+        })
+    }
+
     /// The names of the change sets of all stacks.
     pub fn change_sets(&self) -> Vec<String> {
         self.enter(|scope| {

@@ -218,6 +218,7 @@ fn materialise(scope: &mut Scope, before: &Built, after: &Built) {
                 // One whose name or value SSM refuses stays absent.
                 scope.here.parameters.put(&made.name, &settings).ok();
             }
+            "AWS::S3::Bucket" => drop(crate::s3::create(scope, &made.name)),
             "AWS::CloudWatch::Alarm" => drop(scope.here.alarms.entry(made.name.clone()).or_insert(AlarmState::Ok)),
             _ => {}
         }

@@ -1,24 +1,22 @@
-//! An alias's permissions, triggers, URL, async settings and provisioned concurrency.
+//! An alias's permissions, triggers, URL, async settings and provisioned concurrency, and the retention of its logs.
 //! Only what git or the inventory names is read.
+
+mod bucket;
+mod mapping;
+mod piece;
+mod retention;
 
 use std::collections::BTreeSet;
 
+use self::mapping::mapping_part;
+use self::piece::{Piece, pieces};
 use super::{Context, Decided, Next, Owned, Poll, Subject, all, drift, fail, poll};
-use crate::cloud::{Action, LiveMapping, Qualifier, Query, Readiness, Write};
+use crate::cloud::{Action, Qualifier, Query, Readiness, Write};
 use crate::field::{self, Field};
-use crate::model::{AsyncSettings, Mapping, Permission, Url, UrlAuth, Wiring};
+use crate::model::Permission;
 use crate::report::{Drift, Problem, Reason, Shown};
 use crate::state::{Part, Wire};
 use crate::{AliasName, Digest, Key, Kind, Place, ResourceKey};
-
-/// One piece of wiring that git asks for.
-enum Piece {
-    Permission(Permission),
-    Mapping(Box<Mapping>),
-    Url(Url),
-    Async(AsyncSettings),
-    Provisioned(u32),
-}
 
 /// How a piece differs from git, and the next step toward it.
 struct Repair {
@@ -38,7 +36,7 @@ impl<'a> Wires<'a> {
     pub(super) fn new(cx: &Context<'a>, key: &Key) -> Decided<Option<Self>> {
         let subject = cx.subject(&ResourceKey::new(Kind::Function, key.clone()))?;
         let Some(function) = subject.definition.function() else { return Ok(None) };
-        Ok(Some(Self { cx: *cx, subject, alias: &function.alias, pieces: pieces(cx.resolve(&function.wiring)?) }))
+        Ok(Some(Self { cx: *cx, subject, alias: &function.alias, pieces: pieces(cx, subject.place(), function)? }))
     }
 
     pub(super) fn converge(&self) -> Decided<()> {
@@ -79,7 +77,9 @@ impl<'a> Wires<'a> {
             };
             fields.into_iter().map(|difference| drift(key, &written, within(difference))).collect()
         };
-        Ok(repairs.into_iter().flat_map(describe).collect())
+        let mut found: Vec<Drift> = repairs.into_iter().flat_map(describe).collect();
+        found.dedup();
+        Ok(found)
     }
 
     fn place(&self) -> &'a Place {
@@ -88,8 +88,10 @@ impl<'a> Wires<'a> {
 
     fn wire(&self, piece: &Piece) -> Wire {
         let part = match piece {
-            Piece::Permission(permission) => Part::Permission(self.statement_id(permission)),
+            Piece::Permission(permission) | Piece::Grant(permission) => Part::Permission(self.statement_id(permission)),
             Piece::Mapping(mapping) => mapping_part(mapping),
+            Piece::Bucket(name, _) => bucket::part(name),
+            Piece::Retention { group, .. } => Part::Retention(group.clone()),
             Piece::Url(_) => Part::Url,
             Piece::Async(_) => Part::Async,
             Piece::Provisioned(_) => Part::Provisioned,
@@ -110,12 +112,15 @@ impl<'a> Wires<'a> {
         Ok(repairs.into_iter().flatten().collect())
     }
 
+    fn by(&self, fields: Vec<field::Difference>, action: Action) -> Repair {
+        Repair { fields, next: Next::Write(Write { place: self.place().clone(), action }) }
+    }
+
     fn repair(&self, piece: &Piece) -> Decided<Option<Repair>> {
         let (seen, place, alias) = (self.cx.seen, self.place(), self.alias.clone());
-        let by =
-            |fields, action| Ok(Some(Repair { fields, next: Next::Write(Write { place: place.clone(), action }) }));
+        let by = |fields, action| Ok(Some(self.by(fields, action)));
         match piece {
-            Piece::Permission(permission) => {
+            Piece::Permission(permission) | Piece::Grant(permission) => {
                 let (statements, id) = (seen.statements(place, Some(&alias))?, self.statement_id(permission));
                 if statements.iter().any(|statement| statement.permission.as_ref() == Some(permission)) {
                     Ok(None)
@@ -126,6 +131,8 @@ impl<'a> Wires<'a> {
                 }
             }
             Piece::Mapping(mapping) => self.repair_mapping(mapping),
+            Piece::Bucket(name, selections) => self.repair_bucket(name, selections),
+            Piece::Retention { group, days } => self.repair_retention(group, *days),
             Piece::Url(url) => match seen.url(place, Some(&alias))? {
                 Some(live) if live.url == *url => Ok(None),
                 Some(live) => by(field::differences(url, &live.url), Action::UpdateUrl { alias, url: url.clone() }),
@@ -140,48 +147,9 @@ impl<'a> Wires<'a> {
             },
             Piece::Provisioned(instances) => match seen.provisioned(place, &alias)?.map(|live| live.instances) {
                 Some(live) if live == *instances => Ok(None),
-                live => by(
-                    vec![field::Difference {
-                        field: "".into(),
-                        wanted: Some(instances.to_string()),
-                        found: live.map(|live| live.to_string()),
-                    }],
-                    Action::SetProvisioned { alias, instances: Some(*instances) },
-                ),
+                live => by(number(*instances, live), Action::SetProvisioned { alias, instances: Some(*instances) }),
             },
         }
-    }
-
-    fn repair_mapping(&self, wanted: &Mapping) -> Decided<Option<Repair>> {
-        let (place, alias, part) = (self.place(), self.alias.clone(), mapping_part(wanted));
-        // One on a former alias is moved, not doubled, so that it keeps its position.
-        let former = self.subject.record.function.all_wires().filter(|wire| wire.part == part).map(|wire| &wire.alias);
-        for on in [self.alias].into_iter().chain(former) {
-            let Some(live) = find_mapping(&self.cx, place, on, &part)? else { continue };
-            // Lambda fixes these two when it creates the mapping, and picks a consumer group if none is given.
-            let mapping = Box::new(Mapping {
-                starting_position: live.mapping.starting_position,
-                consumer_group: live.mapping.consumer_group.clone(),
-                ..wanted.clone()
-            });
-            if wanted.consumer_group.is_some() && wanted.consumer_group != mapping.consumer_group {
-                let problem = Problem::new(Reason::CannotConverge, "Lambda cannot change a trigger's consumerGroup");
-                return fail(problem.hint("remove the trigger in one commit, and add it again in the next"));
-            }
-            if on == self.alias && *mapping == live.mapping {
-                return Ok(None);
-            }
-            let fields = field::differences(mapping.as_ref(), &live.mapping);
-            let next = if live.busy {
-                Next::Poll(await_mappings(place, on))
-            } else {
-                let action = Action::UpdateMapping { id: live.id.clone(), alias, mapping };
-                Next::Write(Write { place: place.clone(), action })
-            };
-            return Ok(Some(Repair { fields, next }));
-        }
-        let action = Action::CreateMapping { alias, mapping: Box::new(wanted.clone()) };
-        Ok(Some(Repair { fields: Vec::new(), next: Next::Write(Write { place: place.clone(), action }) }))
     }
 
     fn await_provisioning(&self) -> Decided<()> {
@@ -199,73 +167,19 @@ impl<'a> Wires<'a> {
     }
 }
 
-impl Piece {
-    fn field(&self) -> &'static str {
-        match self {
-            Self::Permission(_) => "permissions",
-            Self::Mapping(_) => "triggers",
-            Self::Url(_) => "url",
-            Self::Async(_) => "async",
-            Self::Provisioned(_) => "provisionedConcurrency",
-        }
-    }
-}
-
-fn pieces(wiring: Wiring) -> Vec<Piece> {
-    let Wiring { mut permissions, triggers, url, asynchronous, provisioned_concurrency } = wiring;
-    if url.as_ref().is_some_and(|url| url.auth == UrlAuth::None) {
-        permissions.extend(public_url_grants());
-    }
-    let singles =
-        [asynchronous.map(Piece::Async), provisioned_concurrency.map(Piece::Provisioned), url.map(Piece::Url)];
-    let permissions = permissions.into_iter().map(|it| Piece::Permission(it.normalised()));
-    let mappings = triggers.into_iter().map(|it| Piece::Mapping(Box::new(it.normalised())));
-    singles.into_iter().flatten().chain(permissions).chain(mappings).collect()
-}
-
-/// A public URL needs both. Without `via_url`, the second would open plain Invoke to everyone.
-fn public_url_grants() -> [Permission; 2] {
-    let anyone = Permission {
-        principal: "*".to_owned(),
-        action: Permission::invoke(),
-        source_arn: None,
-        source_account: None,
-        organization: None,
-        url_auth: None,
-        via_url: false,
-    };
-    let action = "lambda:InvokeFunctionUrl".to_owned();
-    [Permission { action, url_auth: Some(UrlAuth::None), ..anyone.clone() }, Permission { via_url: true, ..anyone }]
-}
-
-fn mapping_part(mapping: &Mapping) -> Part {
-    Part::Mapping { source: Digest::of(&(&mapping.source, &mapping.topic)), has_position: mapping.has_position() }
-}
-
-fn find_mapping<'a>(
-    cx: &Context<'a>,
-    place: &Place,
-    alias: &AliasName,
-    part: &Part,
-) -> Decided<Option<&'a LiveMapping>> {
-    Ok(cx.seen.mappings(place, Some(alias))?.iter().find(|live| mapping_part(&live.mapping) == *part))
-}
-
-fn await_mappings(place: &Place, alias: &AliasName) -> Poll {
-    Poll::lambda(place, Query::Mappings(Some(alias.clone())), "a trigger to come to rest")
+/// A piece that is one number.
+fn number(wanted: u32, found: Option<u32>) -> Vec<field::Difference> {
+    let (wanted, found) = (Some(wanted.to_string()), found.map(|found| found.to_string()));
+    vec![field::Difference { field: "".into(), wanted, found }]
 }
 
 /// Deletes one piece of wiring that the inventory lists.
 pub(super) fn cut(cx: &Context, owned: &Owned, wire: &Wire) -> Decided<()> {
     let (place, alias) = (owned.place(), wire.alias.clone());
     let action = match &wire.part {
-        Part::Mapping { .. } => match find_mapping(cx, place, &alias, &wire.part)? {
-            None => None,
-            // Its deletion takes a while, and needs no watching.
-            Some(live) if cx.seen.successes(place, |it| *it == Action::DeleteMapping(live.id.clone())) > 0 => None,
-            Some(live) if live.busy => return poll(await_mappings(place, &alias)),
-            Some(live) => Some(Action::DeleteMapping(live.id.clone())),
-        },
+        Part::Mapping { .. } => mapping::removal(cx, place, &alias, &wire.part)?,
+        Part::Bucket(_) => bucket::removal(cx, owned, &alias, &wire.part)?,
+        Part::Retention(group) => retention::removal(cx, owned, group),
         Part::Url => Some(Action::DeleteUrl(alias)),
         Part::Permission(id) => Some(Action::RemovePermission { alias, id: id.clone() }),
         Part::Async => Some(Action::SetAsyncSettings { alias, settings: None }),

@@ -1,0 +1,67 @@
+//! What triggers and log retention need. The stacks of triggers have no role, so their resources are granted here too.
+
+use driftless_core::Place;
+use driftless_core::model::{Function, Trigger};
+use driftless_core::triggers::sketches;
+
+use super::Grants;
+
+/// A rule's name starts with this much of its function's.
+const FUNCTION_IN_RULE_NAME: usize = 47;
+
+impl Grants<'_> {
+    pub(super) fn triggers(&mut self, place: &Place, function: &Function) {
+        let (region, partition) = (&place.region, place.region.partition());
+        let rule = format!("{:.FUNCTION_IN_RULE_NAME$}*", self.pattern(place).trim_end_matches('*'));
+        for (trigger, written) in sketches(function) {
+            // What only AWS knows could be anything.
+            let known = |key: &str| written.get(&key.into()).filter(|text| !text.contains("${"));
+            let (sid, reads, writes, resources) = match trigger {
+                Trigger::Source(_) | Trigger::Http(_) => continue,
+                Trigger::Schedule(schedule) if schedule.is_zoned() => {
+                    if let Some(role) = written.get(&"role".into()).filter(|_| self.writes) {
+                        self.pass_role(self.role(role, function.wiring.references()), "scheduler");
+                    }
+                    let arn = self.arn("scheduler", region, &format!("schedule/default/{rule}"));
+                    ("Schedules", "scheduler: GetSchedule", "CreateSchedule UpdateSchedule DeleteSchedule", vec![arn])
+                }
+                Trigger::Schedule(_) | Trigger::EventPattern(_) => (
+                    "Rules",
+                    "events: DescribeRule ListTargetsByRule ListTagsForResource",
+                    "PutRule DeleteRule PutTargets RemoveTargets TagResource UntagResource",
+                    ["", "*/"].map(|bus| self.arn("events", region, &format!("rule/{bus}{rule}"))).into(),
+                ),
+                Trigger::Sns(_) => (
+                    "Subscriptions",
+                    "sns: GetSubscriptionAttributes",
+                    "Subscribe Unsubscribe SetSubscriptionAttributes",
+                    vec![known("sns").cloned().unwrap_or_else(|| format!("arn:{partition}:sns:*:*:*"))],
+                ),
+                Trigger::S3(trigger) => (
+                    "Notifications",
+                    "s3: GetBucketNotification",
+                    "PutBucketNotification",
+                    vec![self.s3(known("s3").map_or("*", |_| trigger.bucket()))],
+                ),
+            };
+            self.policy.allow(sid, &self.operations(reads, writes), resources);
+        }
+
+        let written = function.wiring.written();
+        if written.contains_key(&"logging.retention".into()) {
+            let own = format!("/aws/lambda/{}", self.pattern(place));
+            let group = written.get(&"logging.group".into()).unwrap_or(&own);
+            let arns = ["", ":*"].map(|streams| self.arn("logs", region, &format!("log-group:{group}{streams}")));
+            let actions = self.operations("logs:", "CreateLogGroup PutRetentionPolicy DeleteRetentionPolicy");
+            self.policy.allow("LogRetention", &actions, arns);
+            self.policy.allow("List", "logs: DescribeLogGroups", ["*".to_owned()]);
+        }
+    }
+
+    /// An API's ARN has only its id, which AWS chooses.
+    pub(super) fn http_api(&mut self, place: &Place) {
+        let arn = |path| format!("arn:{}:apigateway:{}::{path}", place.region.partition(), place.region);
+        let actions = self.operations("apigateway: GET", "POST PUT PATCH DELETE TagResource UntagResource");
+        self.policy.allow("HttpApi", &actions, ["/apis", "/apis/*", "/tags/*"].map(arn));
+    }
+}

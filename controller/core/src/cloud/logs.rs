@@ -1,0 +1,18 @@
+//! CloudWatch Logs.
+
+use jiff::Timestamp;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LogGroup {
+    /// In days. `None` is for ever.
+    pub retention: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct LogEvent {
+    pub at: Timestamp,
+    /// Unique in its group.
+    pub id: String,
+    pub stream: String,
+    pub message: String,
+}
