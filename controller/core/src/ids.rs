@@ -7,6 +7,8 @@ use std::sync::Arc;
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
+use crate::triggers::PREFIX as GENERATED;
+
 macro_rules! text_ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -132,7 +134,7 @@ pub enum Kind {
     Parameter,
 }
 
-/// A resource as driftless.yaml names it, written `function:api`.
+/// A resource as driftless.yaml names it, written `function:api`. A stack that holds triggers is `triggers:routes-1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ResourceKey {
@@ -148,7 +150,10 @@ impl ResourceKey {
 
 impl fmt::Display for ResourceKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.kind, self.key)
+        match self.key.as_str().strip_prefix(GENERATED) {
+            Some(part) => write!(f, "triggers:{part}"),
+            None => write!(f, "{}:{}", self.kind, self.key),
+        }
     }
 }
 
@@ -157,6 +162,9 @@ impl FromStr for ResourceKey {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (kind, key) = text.split_once(':').ok_or(strum::ParseError::VariantNotFound)?;
+        if kind == "triggers" {
+            return Ok(Self::new(Kind::Stack, format!("{GENERATED}{key}")));
+        }
         Ok(Self::new(kind.parse()?, key))
     }
 }

@@ -11,6 +11,7 @@ use crate::graph::Node;
 use crate::model::{Artifact, Definition, Environment};
 use crate::report::{Drift, Problem, Reason, Shown, Waiting};
 use crate::state::{Address, Controls, Record, Sequence, State};
+use crate::triggers::logical_ids;
 use crate::{AccountId, CommitId, Place, Release, ResourceKey};
 
 /// Why resources are being brought to a release.
@@ -90,6 +91,10 @@ impl<'a> Context<'a> {
     }
 
     pub fn ignored(&self, key: &ResourceKey) -> Ignored {
+        if key.key.holds_triggers() && !self.terms.environment.ignore.is_empty() {
+            let ignores_triggers = |function: &ResourceKey| self.ignored(function).has("triggers");
+            return Ignored(logical_ids(&self.release.blueprint, key, ignores_triggers));
+        }
         let rules = self.terms.environment.ignore.iter().filter(|rule| rule.applies_to(key));
         Ignored(rules.map(|rule| rule.field.clone()).collect())
     }

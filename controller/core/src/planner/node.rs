@@ -2,7 +2,7 @@
 
 use super::function::{self, Goal};
 use super::wiring::Wires;
-use super::{Context, Decided, Purpose, Title, layer, parameter, stack};
+use super::{Context, Decided, Next, Purpose, Subject, Title, all, layer, parameter, stack};
 use crate::graph::Node;
 use crate::model::Body;
 use crate::report::Drift;
@@ -62,10 +62,26 @@ pub fn stage(cx: &Context, node: &Node) -> Decided<()> {
         (Node::Wiring(key), _) => Wires::new(cx, key)?.map_or(Ok(()), |wires| wires.converge())?,
         (_, Body::Function(_)) => return Goal::new(cx, subject.key)?.stage().map(drop),
         (_, Body::Layer(body)) => layer::converge(cx, &subject, body)?,
-        (_, Body::Stack(_)) => stack::converge(cx, &subject)?,
+        (_, Body::Stack(_)) => {
+            require_fit_triggers(cx, &subject)?;
+            stack::converge(cx, &subject)?;
+        }
         (_, Body::Parameter(body)) => parameter::converge(cx, &subject, body)?,
     }
     stamp(cx, node)
+}
+
+/// Healing goes on where a producer has failed, but a value that a trigger cannot take must not reach its stack.
+fn require_fit_triggers(cx: &Context, stack: &Subject) -> Decided<()> {
+    let served = stack.definition.depends_on.iter().filter(|_| stack.key.key.holds_triggers());
+    let functions = served.filter_map(|key| Some((key, cx.release.definition(key)?.function()?)));
+    let resolved = functions.map(|(key, function)| {
+        cx.resolve(&function.wiring).map_err(|next| match *next {
+            Next::Fail(problem) => problem.about(key).into(),
+            next => Box::new(next),
+        })
+    });
+    all(resolved).map(drop)
 }
 
 /// Finishes a function once its traffic has moved.

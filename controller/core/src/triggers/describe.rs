@@ -65,11 +65,23 @@ impl Entry<'_> {
     }
 }
 
-/// Lays what has drifted in a stack of triggers at the door of the functions that have them.
+fn inside<'a>(blueprint: &'a Blueprint, stack: &'a ResourceKey) -> impl Iterator<Item = Entry<'a>> {
+    let holds = |entry: &Entry<'_>| Some(blueprint.site.as_ref()?.stack_of(entry)?.0 == stack.key.as_str());
+    entries(&blueprint.resources).filter(move |entry| holds(entry) == Some(true))
+}
+
+/// The resources in a stack of triggers that stand for those of some functions.
+pub(crate) fn logical_ids(blueprint: &Blueprint, stack: &ResourceKey, of: impl Fn(&ResourceKey) -> bool) -> Vec<Field> {
+    let ids = inside(blueprint, stack).filter(|entry| of(entry.key)).filter_map(|entry| entry.logical_id());
+    ids.map(|id| id.as_str().into()).collect()
+}
+
+/// Says what has drifted in a stack of triggers as drift of the functions that have them.
 pub fn as_triggers(blueprint: &Blueprint, stack: &ResourceKey, drift: Vec<Drift>) -> Vec<Drift> {
-    let Some(site) = blueprint.site.as_ref().filter(|_| stack.key.holds_triggers()) else { return drift };
-    let is_inside = |entry: &Entry<'_>| site.stack_of(entry).is_some_and(|(key, _)| key == stack.key.as_str());
-    let inside = entries(&blueprint.resources).filter(is_inside).map(|entry| (entry.logical_id(), entry)).collect_vec();
+    if !stack.key.holds_triggers() {
+        return drift;
+    }
+    let inside = inside(blueprint, stack).map(|entry| (entry.logical_id(), entry)).collect_vec();
     let mut found = BTreeMap::new();
     for drift in &drift {
         let id = drift.field.as_str().split('.').next();

@@ -19,8 +19,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::bucket::Selection;
-pub(crate) use self::describe::trigger_changes;
 pub use self::describe::{as_triggers, labels, sketches};
+pub(crate) use self::describe::{logical_ids, trigger_changes};
 pub(crate) use self::grants::grants;
 pub(crate) use self::route::Route;
 use self::sheet::Sheet;
@@ -29,7 +29,7 @@ use crate::templated::tree::Node;
 use crate::{Digest, Key, Kind, Place, Reference, Region, ResourceKey, Templated};
 
 /// No key in driftless.yaml has a dot.
-const PREFIX: &str = "triggers.";
+pub(crate) const PREFIX: &str = "triggers.";
 pub(crate) const API: &str = "triggers.api";
 const ROUTES: &str = "triggers.routes-";
 const EVENTS: &str = "triggers.events-";

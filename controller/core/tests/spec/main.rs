@@ -9,6 +9,7 @@ mod functions;
 mod fuzz;
 mod references;
 mod stacks;
+mod triggers;
 mod windows;
 
 use driftless_core::model::{Blueprint, Definition, Function, Settings};

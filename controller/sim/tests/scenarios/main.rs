@@ -1,6 +1,7 @@
 //! The real engine, a real git repository and the simulated cloud, on a virtual clock.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step is a failed test")]
 
+mod buckets;
 mod controller;
 mod controls;
 mod deploying;
@@ -11,7 +12,9 @@ mod planning;
 mod promotion;
 mod references;
 mod rollouts;
+mod sandboxes;
 mod scale;
 mod stacks;
+mod triggers;
 mod wiring;
 mod world;
