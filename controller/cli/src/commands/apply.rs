@@ -1,0 +1,153 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clap::Args;
+use driftless_core::model::Blueprint;
+use driftless_core::report::WaitReason;
+use driftless_core::spec::Project;
+use driftless_core::status::{Phase, Status};
+use driftless_core::{EnvName, Lineage, ResourceKey, pipeline};
+use driftless_engine::ports::{Head, Origin};
+use driftless_engine::{Brief, Checkout, Engine};
+
+use crate::args::{Environments, Lease, Only, Output, RepositoryArgs};
+use crate::project::{self, Workspace};
+use crate::render::status::{Report, View};
+use crate::{Failure, Outcome, Result, process};
+
+/// Deploy HEAD as far as the gates allow, and heal drift
+///
+/// One pass over the environments, each after its upstreams. It sits out canary steps and the bake. Without --rev it
+/// refuses uncommitted changes to what it deploys, another branch than the environment's, and a commit that does not
+/// descend from the last one.
+///
+/// Exits with 3 when a destructive change or a missing build waits, or when a gate, a pause or a pin holds an
+/// environment that --env names.
+#[derive(Args, Debug)]
+#[command(after_help = "\
+Examples:
+  driftless apply
+  driftless apply --env test --only api
+  driftless apply --repo https://example.com/shop.git --rev v1.4.0")]
+pub struct Apply {
+    #[command(flatten)]
+    environments: Environments,
+
+    /// Deploy this commit, branch or tag on purpose, wherever it stands in the history
+    #[arg(long)]
+    rev: Option<String>,
+
+    #[command(flatten)]
+    only: Only,
+
+    /// Rebuild a lost state from git and the resources' tags
+    #[arg(long)]
+    recover: bool,
+
+    #[command(flatten)]
+    lease: Lease,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+type Blueprints = Vec<(EnvName, Blueprint)>;
+
+impl Apply {
+    pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
+        let (workspace, engine) = (Workspace::open(repository)?, process::attended_engine(self.lease.duration)?);
+        let head = self.head(&workspace).await?;
+
+        let (is_exact, repository) = (self.rev.is_some(), workspace.repository.clone());
+        let changed = process::blocking(move || Ok(if is_exact { Vec::new() } else { repository.uncommitted()? }));
+        let (changed, prepared) = tokio::join!(biased; changed, self.prepare(&workspace, &engine, &head));
+        let (briefs, blueprints) = match prepared {
+            // The mistake may have been mended, and not committed.
+            Err(invalid @ Failure::Invalid(_)) => {
+                return workspace.refuse_uncommitted(&changed?, None, |_, _| true).and(Err(invalid));
+            }
+            prepared => prepared?,
+        };
+        let names: BTreeSet<_> = briefs.iter().map(|brief| &brief.environment.home.name).collect();
+        let chosen = blueprints.iter().filter(|(name, _)| names.contains(name));
+        let only = pipeline::select(&self.only.keys, chosen.flat_map(|(_, it)| it.resources.keys().cloned()))?;
+        let is_deployed =
+            |name: &EnvName, key: &ResourceKey| names.contains(name) && (only.is_empty() || only.contains(key));
+        workspace.refuse_uncommitted(&changed?, Some(&blueprints), is_deployed)?;
+
+        let is_branch_head = is_branch_head(&workspace, &head).await;
+        let terms = pipeline::Apply { exact: is_exact, is_branch_head, only, recover: self.recover };
+        let applying = engine.apply(&workspace.catalog, briefs, &terms);
+        let statuses = process::wind_down(&engine, "the next `apply` goes on from here", applying).await?;
+
+        let report = Report::new(&statuses);
+        self.output.print(&report, || report.pipeline(View::brief(engine.clock.now())))?;
+        let is_named = !self.environments.names.is_empty();
+        Ok(statuses.iter().map(|status| outcome(status, is_named)).max().unwrap_or_default())
+    }
+
+    /// The commit to deploy, and the branch that it is taken to be on.
+    async fn head(&self, workspace: &Workspace) -> Result<Head> {
+        let (origin, checked_out) = (&workspace.repository, workspace.repository.checked_out());
+        if let Some(revision) = &self.rev {
+            let commit = origin.resolve(revision).await?;
+            return Ok(Head { commit, branch: origin.last_head().await.and_then(|head| head.branch) });
+        }
+        let (Some(here), Some(wanted)) = (checked_out, &workspace.branch) else { return Ok(origin.head().await?) };
+        let elsewhere = match &here.branch {
+            Some(branch) => (branch != wanted).then(|| format!("the branch {branch} is checked out")),
+            // CI checks out a commit, and the branch may have moved on since.
+            None => match origin.lineage(&here.commit.id, &origin.head().await?.commit.id).await? {
+                Lineage::Same | Lineage::Behind => None,
+                _ => Some(format!("{} is checked out, which is not on that branch", here.commit.id.short())),
+            },
+        };
+        match elsewhere {
+            None => Ok(Head { branch: Some(wanted.clone()), ..here }),
+            Some(elsewhere) => Err(Failure::new(
+                format!("--branch is {wanted}, and {elsewhere}"),
+                format!("switch to {wanted}, or deploy it from here with `--rev {wanted}`"),
+            )),
+        }
+    }
+
+    /// Reads the commit and validates every environment of it, and signs in meanwhile.
+    async fn prepare(&self, workspace: &Workspace, engine: &Engine, head: &Head) -> Result<(Vec<Brief>, Blueprints)> {
+        let Checkout { project, files } = workspace.catalog.checkout(&head.commit.id).await?;
+        let governing = self.branch_project(workspace).await.unwrap_or_else(|| project.clone());
+        let briefs = project::briefs(&governing, &self.environments.names, Some(Ok(head.clone())))?;
+        for brief in &briefs {
+            // The session is shared. If there is none, the pass finds out for itself, and reports it.
+            let (connector, home) = (engine.connector.clone(), brief.environment.home.clone());
+            tokio::spawn(async move { drop(connector.connect(&home.region, home.role.as_deref()).await) });
+        }
+        Ok((briefs, process::blocking(move || Ok(project.validate(files.as_ref())?)).await?))
+    }
+
+    /// An environment's own fields, its gates among them, come from the branch, whichever commit --rev names.
+    async fn branch_project(&self, workspace: &Workspace) -> Option<Arc<Project>> {
+        self.rev.as_ref()?;
+        let head = workspace.repository.head().await.ok()?;
+        Some(workspace.catalog.newest_valid(&head).await.ok()?.project)
+    }
+}
+
+/// A commit that has not been pushed is not the head that a controller sees.
+async fn is_branch_head(workspace: &Workspace, head: &Head) -> bool {
+    let origin = &workspace.repository;
+    let fetched = origin.last_head().await.filter(|last| last.branch.is_some()).map(|last| last.commit.id);
+    origin.published().or(fetched).as_ref() == Some(&head.commit.id)
+}
+
+/// `is_named`: someone asked for this environment, so a gate that holds it leaves their wish unmet.
+pub(super) fn outcome(status: &Status, is_named: bool) -> Outcome {
+    let needs_someone = |reason| matches!(reason, WaitReason::Destructive | WaitReason::Artifact);
+    let is_held = !status.waiting.is_empty() && status.phase != Phase::Ready;
+    if !status.problems.is_empty() {
+        Outcome::Failed
+    } else if status.waiting.iter().any(|wait| needs_someone(wait.reason)) || is_named && is_held {
+        Outcome::Pending
+    } else {
+        Outcome::Done
+    }
+}

@@ -1,0 +1,100 @@
+//! One file for each command: its options, its help, and what it does.
+
+mod apply;
+mod approve;
+mod control;
+mod demo;
+mod destroy;
+mod env;
+mod graph;
+mod history;
+mod pause;
+mod pin;
+mod plan;
+mod promote;
+mod resume;
+mod retry;
+mod rollback;
+mod run;
+mod status;
+mod unpin;
+mod validate;
+
+use clap::builder::styling::{AnsiColor, Styles};
+use clap::{Parser, Subcommand};
+use tracing::Level;
+
+use crate::args::{Format, RepositoryArgs};
+use crate::ui::logs;
+use crate::{Outcome, Result};
+
+const STYLES: Styles = Styles::styled().literal(AnsiColor::Cyan.on_default());
+
+/// Keeps Lambda functions, CloudFormation stacks and SSM parameters equal to a git commit.
+#[derive(Debug, Parser)]
+#[command(name = "driftless", version, styles = STYLES, max_term_width = 110, after_help = "\
+Examples:
+  driftless demo      The whole story on a simulated cloud, with no account
+  driftless plan      What the working tree would change
+  driftless apply     Deploy HEAD, as far as the gates allow
+  driftless run       Keep doing so, and heal drift
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 pending.")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    repository: RepositoryArgs,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Validate(validate::Validate),
+    Graph(graph::Graph),
+    Plan(plan::Plan),
+    Apply(apply::Apply),
+    Run(run::Run),
+    Status(status::Status),
+    History(history::History),
+    Env(env::Env),
+    Approve(approve::Approve),
+    Promote(promote::Promote),
+    Rollback(rollback::Rollback),
+    Pin(pin::Pin),
+    Unpin(unpin::Unpin),
+    Pause(pause::Pause),
+    Resume(resume::Resume),
+    Retry(retry::Retry),
+    Destroy(destroy::Destroy),
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> Result<Outcome> {
+        match &self.command {
+            Command::Run(run) => logs::start(Level::INFO, run.log_format),
+            _ => logs::start(Level::WARN, Format::Text),
+        }
+        let repository = &self.repository;
+        match self.command {
+            Command::Demo(command) => command.run().await,
+            Command::Validate(command) => command.run(repository).await,
+            Command::Graph(command) => command.run(repository).await,
+            Command::Plan(command) => command.run(repository).await,
+            Command::Apply(command) => command.run(repository).await,
+            Command::Run(command) => command.run(repository).await,
+            Command::Status(command) => command.run(repository).await,
+            Command::History(command) => command.run(repository).await,
+            Command::Env(command) => command.run(repository).await,
+            Command::Approve(command) => command.run(repository).await,
+            Command::Promote(command) => command.run(repository).await,
+            Command::Rollback(command) => command.run(repository).await,
+            Command::Pin(command) => command.run(repository).await,
+            Command::Unpin(command) => command.run(repository).await,
+            Command::Pause(command) => command.run(repository).await,
+            Command::Resume(command) => command.run(repository).await,
+            Command::Retry(command) => command.run(repository).await,
+            Command::Destroy(command) => command.run(repository).await,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use driftless_core::EnvName;
+use driftless_engine::Schedule;
+use driftless_engine::ports::Origin;
+
+use crate::args::{self, Environments, Format, Lease, RepositoryArgs};
+use crate::project::{self, Workspace};
+use crate::serve::http::Site;
+use crate::serve::{Audience, Board, Metrics};
+use crate::ui::logs::Journal;
+use crate::{Failure, Outcome, Result, process};
+
+/// Run the controller: follow the branch, deploy, and heal drift
+///
+/// Serves /metrics, /healthz, /readyz and /api/v1/status. Logs go to stderr, and RUST_LOG sets their level. On SIGTERM
+/// or SIGINT it finishes the calls in flight, gives its leases back and exits with 0.
+#[derive(Args, Debug)]
+#[command(after_help = "\
+Examples:
+  driftless run
+  driftless run --repo git@example.com:shop.git --branch main --listen 0.0.0.0:9464")]
+pub struct Run {
+    #[command(flatten)]
+    environments: Environments,
+
+    /// Where to serve HTTP
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9464")]
+    #[arg(env = "DRIFTLESS_LISTEN", hide_env_values = true)]
+    listen: String,
+
+    /// How often to ask a remote for commits; a local repository is watched as well
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = args::duration)]
+    #[arg(env = "DRIFTLESS_POLL", hide_env_values = true)]
+    poll: Duration,
+
+    /// How often to check for drift
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = args::duration)]
+    #[arg(env = "DRIFTLESS_DRIFT_INTERVAL", hide_env_values = true)]
+    drift_interval: Duration,
+
+    /// How often to run CloudFormation's own drift detection
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = args::duration)]
+    #[arg(env = "DRIFTLESS_STACK_DRIFT_INTERVAL", hide_env_values = true)]
+    stack_drift_interval: Duration,
+
+    #[command(flatten)]
+    lease: Lease,
+
+    /// How to write logs
+    #[arg(long, alias = "format", value_name = "FORMAT", value_enum, default_value_t)]
+    #[arg(env = "DRIFTLESS_LOG_FORMAT", hide_env_values = true)]
+    pub log_format: Format,
+}
+
+impl Run {
+    pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
+        let workspace = Workspace::open(repository)?;
+        let metrics = Arc::new(Metrics::new().map_err(Failure::of("cannot set up the metrics"))?);
+        let (board, meter) = (Arc::new(Board::default()), metrics.clone());
+        let aws =
+            process::aws()?.on_call(move |service, operation, result| meter.count_call(service, operation, result));
+        let audience = Audience(vec![Arc::new(Journal::default()), metrics.clone(), board.clone()]);
+        let engine = process::engine(aws, Arc::new(audience), self.lease.duration);
+
+        process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;
+        let address = Site { board, metrics, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
+        engine.shutdown.run_until_cancelled(self.require_known_environments(&workspace)).await.transpose()?;
+        tracing::info!(name = %engine.name, version = %env!("CARGO_PKG_VERSION"), "listening on http://{address}");
+
+        let Self { poll, drift_interval, stack_drift_interval, environments, .. } = self;
+        let only: Vec<EnvName> = environments.names.into_iter().map(EnvName::from).collect();
+        engine.run(workspace.catalog, &only, Schedule { poll, drift_interval, stack_drift_interval }).await;
+        Ok(Outcome::Done)
+    }
+
+    /// A branch that cannot be read is no reason not to start: the controller waits for it.
+    async fn require_known_environments(&self, workspace: &Workspace) -> Result<()> {
+        let names = &self.environments.names;
+        if !names.is_empty()
+            && let Ok(head) = workspace.repository.head().await
+            && let Ok(checkout) = workspace.catalog.newest_valid(&head).await
+        {
+            project::briefs(&checkout.project, names, None)?;
+        }
+        Ok(())
+    }
+}

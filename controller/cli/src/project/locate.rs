@@ -1,0 +1,112 @@
+//! Finds environments for the commands that must work whatever state git is in.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftless_core::model::Home;
+use driftless_core::report::{Problem, Reason};
+use driftless_engine::ports::{Head, Origin};
+use driftless_engine::{Brief, Catalog, Desk, Engine};
+
+use super::{Workspace, briefs, select};
+use crate::args::{HomeArgs, RepositoryArgs};
+use crate::{Failure, Result};
+
+/// How long a remote may take to answer when its branch has been fetched before.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub enum Locator {
+    Repository(Workspace),
+    /// The environment's name is left to fill in.
+    Bucket(Home),
+}
+
+pub struct Located {
+    pub catalog: Option<Arc<Catalog>>,
+    pub briefs: Vec<Brief>,
+}
+
+impl Locator {
+    pub fn new(repository: &RepositoryArgs, args: &HomeArgs) -> Result<Self> {
+        let Some((project, region)) = args.project.as_deref().zip(args.region.as_deref()) else {
+            return Workspace::open(repository).map(Self::Repository).map_err(offer_bucket);
+        };
+        let (project, region, role, bucket) = (project.into(), region.into(), args.role.clone(), args.bucket.clone());
+        Ok(Self::Bucket(Home { project, name: "".into(), region, account: None, role, bucket }))
+    }
+
+    /// The environments with these names, or with none all of them.
+    pub async fn locate(&self, engine: &Engine, names: &[String]) -> Result<Located> {
+        match self {
+            Self::Repository(workspace) => {
+                let (known, head) = read_branch(workspace).await.map_err(offer_bucket)?;
+                let project = workspace.catalog.newest_valid(&known).await?.project;
+                Ok(Located { catalog: Some(workspace.catalog.clone()), briefs: briefs(&project, names, Some(head))? })
+            }
+            Self::Bucket(home) => {
+                let stored = stored_environments(engine, home).await?;
+                let briefs = select(&stored, String::as_str, names)?.into_iter().map(|name| bare(home, name));
+                Ok(Located { catalog: None, briefs: briefs.collect() })
+            }
+        }
+    }
+
+    /// Reads one environment's state and controls.
+    pub async fn desk(&self, engine: &Arc<Engine>, name: &str) -> Result<(Brief, Desk)> {
+        let names = [name.to_owned()];
+        if let Self::Bucket(home) = self {
+            // The bucket is only listed to explain a failure: an approver may have no right to list it.
+            return match engine.desk(None, bare(home, name)).await {
+                Ok(desk) => Ok((bare(home, name), desk)),
+                Err(problem) if problem.reason == Reason::State => match self.locate(engine, &names).await {
+                    Err(unknown @ Failure::Usage(_)) => Err(unknown),
+                    _ => Err(problem.into()),
+                },
+                Err(problem) => Err(problem.into()),
+            };
+        }
+        let Located { catalog, mut briefs } = self.locate(engine, &names).await?;
+        let brief = briefs.pop().ok_or_else(|| Failure::unknown("environment", name, []))?;
+        Ok((brief.clone(), engine.desk(catalog, brief).await?))
+    }
+}
+
+/// The newest head that is known, and the present one or why it cannot be had.
+async fn read_branch(workspace: &Workspace) -> Result<(Head, Result<Head, Problem>)> {
+    let origin = &workspace.repository;
+    let Some(last) = origin.last_head().await else {
+        let head = origin.head().await?;
+        return Ok((head.clone(), Ok(head)));
+    };
+    let head = match tokio::time::timeout(PATIENCE, origin.head()).await {
+        Ok(head) => head.map_err(Problem::from),
+        Err(_) => Err(Problem::new(Reason::Git, "the repository is slow to answer, so this goes by its last fetch")),
+    };
+    Ok((head.clone().unwrap_or(last), head))
+}
+
+async fn stored_environments(engine: &Engine, home: &Home) -> Result<Vec<String>> {
+    let (store, prefix) = (engine.open(home).await?, format!("{}/", home.project));
+    let keys = store.cloud.list(store.layout.home(), &prefix).await.map_err(Problem::from)?;
+    let names = keys.iter().filter_map(|key| key.strip_prefix(&prefix)?.strip_suffix("/state.json"));
+    let names: Vec<String> = names.filter(|name| !name.contains('/')).map(str::to_owned).collect();
+    if names.is_empty() {
+        let message = format!("there is no environment in s3://{}/{prefix}", store.layout.home().name);
+        return Err(Failure::new(message, "check --project, --region and the credentials"));
+    }
+    Ok(names)
+}
+
+fn bare(home: &Home, name: &str) -> Brief {
+    Brief::bare(Home { name: name.into(), ..home.clone() })
+}
+
+fn offer_bucket(mut failure: Failure) -> Failure {
+    if let Failure::Failed(complaints) = &mut failure {
+        for complaint in complaints {
+            let earlier = complaint.hint.take().map(|hint| hint + "\n").unwrap_or_default();
+            complaint.hint = Some(earlier + "with --project and --region, this command needs no repository");
+        }
+    }
+    failure
+}

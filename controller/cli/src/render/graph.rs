@@ -1,0 +1,75 @@
+//! The order of a rollout. Arrows lead from a producer to what needs it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftless_core::Outline;
+use driftless_core::graph::Node;
+use itertools::Itertools;
+use serde::Serialize;
+use termtree::Tree;
+
+use crate::ui::{Line, Page, Tone};
+
+/// Each node's consumers. It leaves out the wiring of functions that have none.
+pub struct Drawing<'a>(BTreeMap<&'a Node, BTreeSet<&'a Node>>);
+
+#[derive(Serialize)]
+pub struct Data {
+    nodes: Vec<String>,
+    edges: Vec<Edge>,
+}
+
+#[derive(Serialize)]
+struct Edge {
+    from: String,
+    to: String,
+}
+
+impl<'a> Drawing<'a> {
+    pub fn of(outline: &'a Outline) -> Self {
+        let graph = &outline.graph;
+        let is_shown = |node: &&Node| outline.has_substance(node);
+        let consumers = |node| (node, graph.consumers_of(node).filter(is_shown).collect());
+        Self(graph.nodes().filter(is_shown).map(consumers).collect())
+    }
+
+    fn edges(&self) -> impl Iterator<Item = (&'a Node, &'a Node)> {
+        self.0.iter().flat_map(|(from, consumers)| consumers.iter().map(|to| (*from, *to)))
+    }
+
+    pub fn tree(&self, title: Line) -> Page {
+        let consumers: BTreeSet<&Node> = self.edges().map(|(_, to)| to).collect();
+        let mut drawn = BTreeSet::new();
+        let roots = self.0.keys().filter(|node| !consumers.contains(*node));
+        Page::tree(&Tree::new(title).with_leaves(roots.map(|root| self.branch(root, &mut drawn))))
+    }
+
+    /// What needs a node is drawn once, however many producers the node has.
+    fn branch(&self, node: &'a Node, drawn: &mut BTreeSet<&'a Node>) -> Tree<Line> {
+        if !drawn.insert(node) {
+            return Tree::new(Line::new().dim(format!("{node} (see above)")));
+        }
+        let consumers = self.0.get(node).into_iter().flatten();
+        Tree::new(Line::new().plain(node)).with_leaves(consumers.map(|consumer| self.branch(consumer, drawn)))
+    }
+
+    pub fn mermaid(&self) -> Page {
+        // A key may be a word that Mermaid reserves, or hold what it reads as an arrow.
+        let ids: BTreeMap<&Node, usize> = self.0.keys().copied().zip(1..).collect();
+        let nodes = ids.iter().map(|(node, id)| format!("  n{id}[\"{node}\"]"));
+        let edges = self.edges().filter_map(|(from, to)| Some(format!("  n{} --> n{}", ids.get(from)?, ids.get(to)?)));
+        Page::text(Tone::Plain, format!("flowchart LR\n{}", nodes.chain(edges).join("\n")))
+    }
+
+    pub fn dot(&self) -> Page {
+        let nodes = self.0.keys().map(|node| format!("  \"{node}\";\n"));
+        let edges = self.edges().map(|(from, to)| format!("  \"{from}\" -> \"{to}\";\n"));
+        let statements: String = nodes.chain(edges).collect();
+        Page::text(Tone::Plain, format!("digraph driftless {{\n  rankdir=LR;\n  node [shape=box];\n{statements}}}"))
+    }
+
+    pub fn data(&self) -> Data {
+        let edges = self.edges().map(|(from, to)| Edge { from: from.to_string(), to: to.to_string() });
+        Data { nodes: self.0.keys().map(ToString::to_string).collect(), edges: edges.collect() }
+    }
+}
