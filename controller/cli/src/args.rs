@@ -56,6 +56,13 @@ pub struct Environments {
 }
 
 #[derive(Args, Clone, Debug)]
+pub struct Sandbox {
+    /// The environment's sandbox of this name, such as alice or pr-123
+    #[arg(long = "as", id = "sandbox", value_name = "NAME")]
+    pub name: Option<String>,
+}
+
+#[derive(Args, Clone, Debug)]
 pub struct Only {
     /// Only this resource, as `api` or `function:api`; may be repeated
     #[arg(long = "only", value_name = "KEY", value_delimiter = ',')]

@@ -10,7 +10,8 @@ use driftless_core::{EnvName, Lineage, ResourceKey, pipeline};
 use driftless_engine::ports::{Head, Origin};
 use driftless_engine::{Brief, Checkout, Engine};
 
-use crate::args::{Environments, Lease, Only, Output, RepositoryArgs};
+use super::sandbox::Session;
+use crate::args::{Environments, Lease, Only, Output, RepositoryArgs, Sandbox};
 use crate::project::{self, Workspace};
 use crate::render::status::{Report, View};
 use crate::{Failure, Outcome, Result, process};
@@ -21,6 +22,8 @@ use crate::{Failure, Outcome, Result, process};
 /// refuses uncommitted changes to what it deploys, another branch than the environment's, and a commit that does not
 /// descend from the last one.
 ///
+/// With --as it deploys the working tree instead, as a private copy of an environment that has `sandbox: true`.
+///
 /// Exits with 3 when a destructive change or a missing build waits, or when a gate, a pause or a pin holds an
 /// environment that --env names.
 #[derive(Args, Debug)]
@@ -28,20 +31,28 @@ use crate::{Failure, Outcome, Result, process};
 Examples:
   driftless apply
   driftless apply --env test --only api
+  driftless apply --env dev --as alice --watch
   driftless apply --repo https://example.com/shop.git --rev v1.4.0")]
 pub struct Apply {
     #[command(flatten)]
     environments: Environments,
 
     /// Deploy this commit, branch or tag on purpose, wherever it stands in the history
-    #[arg(long)]
+    #[arg(long, conflicts_with = "sandbox")]
     rev: Option<String>,
 
     #[command(flatten)]
     only: Only,
 
+    #[command(flatten)]
+    sandbox: Sandbox,
+
+    /// With --as: deploy again on every save, until Ctrl-C
+    #[arg(short, long, requires = "sandbox")]
+    watch: bool,
+
     /// Rebuild a lost state from git and the resources' tags
-    #[arg(long)]
+    #[arg(long, conflicts_with = "sandbox")]
     recover: bool,
 
     #[command(flatten)]
@@ -56,6 +67,15 @@ type Blueprints = Vec<(EnvName, Blueprint)>;
 impl Apply {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
         let (workspace, engine) = (Workspace::open(repository)?, process::attended_engine(self.lease.duration)?);
+        if let Some(name) = &self.sandbox.name {
+            let ([env], []) = (&self.environments.names[..], &self.only.keys[..]) else {
+                let hint = format!("write `driftless apply --env ENV --as {name}`");
+                return Err(Failure::usage("--as needs one --env, and takes no --only", hint));
+            };
+            return Session { workspace: &workspace, engine: &engine, env, name, output: self.output }
+                .run(self.watch)
+                .await;
+        }
         let head = self.head(&workspace).await?;
 
         let (is_exact, repository) = (self.rev.is_some(), workspace.repository.clone());
@@ -117,6 +137,11 @@ impl Apply {
         let governing = self.branch_project(workspace).await.unwrap_or_else(|| project.clone());
         let briefs = project::briefs(&governing, &self.environments.names, Some(Ok(head.clone())))?;
         for brief in &briefs {
+            if let (Some(env), whole) = (&brief.environment.copy_of, &brief.environment.home.name) {
+                let name = whole.as_str().get(env.as_str().len() + 1..).unwrap_or_default();
+                let hint = format!("for a sandbox of that name, write `driftless apply --env {env} --as {name}`");
+                return Err(Failure::usage(format!("there is no environment `{whole}`"), hint));
+            }
             // The session is shared. If there is none, the pass finds out for itself, and reports it.
             let (connector, home) = (engine.connector.clone(), brief.environment.home.clone());
             tokio::spawn(async move { drop(connector.connect(&home.region, home.role.as_deref()).await) });

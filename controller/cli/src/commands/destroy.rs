@@ -5,7 +5,7 @@ use driftless_core::EnvName;
 use driftless_engine::Engine;
 use serde::Serialize;
 
-use crate::args::{HomeArgs, Output, RepositoryArgs};
+use crate::args::{HomeArgs, Output, RepositoryArgs, Sandbox};
 use crate::project::Locator;
 use crate::render::{count, destroy};
 use crate::ui::{self, Line};
@@ -19,10 +19,14 @@ use crate::{Failure, Outcome, Result, process};
 #[command(after_help = "\
 Examples:
   driftless destroy test
+  driftless destroy dev --as alice
   driftless destroy old --project shop --region eu-west-1 --yes")]
 pub struct Destroy {
     /// The environment
     env: String,
+
+    #[command(flatten)]
+    sandbox: Sandbox,
 
     /// Do not ask; needed where there is no terminal
     #[arg(short, long)]
@@ -46,8 +50,13 @@ struct Destroyed<'a> {
 impl Destroy {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
         let engine = process::attended_engine(Engine::DEFAULT_LEASE)?;
-        let (brief, desk) = Locator::new(repository, &self.home)?.desk(&engine, &self.env).await?;
-        let (home, state) = (brief.environment.home.clone(), &desk.state);
+        let locator = Locator::new(repository, &self.home)?;
+        let brief = match &self.sandbox.name {
+            Some(name) => locator.sandbox(&engine, &self.env, name).await?,
+            None => locator.desk(&engine, &self.env).await?.0,
+        };
+        let home = brief.environment.home.clone();
+        let state = &engine.open(&home).await?.state().await?.document;
         if state.followed.is_some() {
             ui::tell(destroy::page(&home, state));
             self.confirm()?;

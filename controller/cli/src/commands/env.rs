@@ -72,7 +72,7 @@ impl Env {
             let names = several.map(|brief| brief.environment.home.name).join(", ");
             Failure::usage("the project has several environments", format!("name one with --env: {names}"))
         })?;
-        let resources = draft.blueprint(brief.environment.home.name.as_str())?.resources.keys();
+        let resources = draft.blueprint(brief.environment.original().as_str())?.resources.keys();
         let functions = resources.filter(|it| it.kind == Kind::Function).map(|it| it.key.as_str()).collect_vec();
         if !functions.contains(&self.function.as_str()) {
             return Err(Failure::unknown("function", &self.function, functions));

@@ -2,12 +2,15 @@
 
 mod apply;
 mod approve;
+mod artifacts;
 mod control;
 mod demo;
 mod destroy;
 mod env;
 mod graph;
 mod history;
+mod invoke;
+mod logs;
 mod pause;
 mod pin;
 mod plan;
@@ -16,7 +19,9 @@ mod resume;
 mod retry;
 mod rollback;
 mod run;
+mod sandbox;
 mod status;
+mod target;
 mod unpin;
 mod validate;
 
@@ -25,8 +30,7 @@ use clap::{Parser, Subcommand};
 use tracing::Level;
 
 use crate::args::{Format, RepositoryArgs};
-use crate::ui::logs;
-use crate::{Outcome, Result};
+use crate::{Outcome, Result, ui};
 
 const STYLES: Styles = Styles::styled().literal(AnsiColor::Cyan.on_default());
 
@@ -58,6 +62,9 @@ enum Command {
     Status(status::Status),
     History(history::History),
     Env(env::Env),
+    Artifacts(artifacts::Artifacts),
+    Invoke(invoke::Invoke),
+    Logs(logs::Logs),
     Approve(approve::Approve),
     Promote(promote::Promote),
     Rollback(rollback::Rollback),
@@ -72,8 +79,8 @@ enum Command {
 impl Cli {
     pub(crate) async fn run(self) -> Result<Outcome> {
         match &self.command {
-            Command::Run(run) => logs::start(Level::INFO, run.log_format),
-            _ => logs::start(Level::WARN, Format::Text),
+            Command::Run(run) => ui::logs::start(Level::INFO, run.log_format),
+            _ => ui::logs::start(Level::WARN, Format::Text),
         }
         let repository = &self.repository;
         match self.command {
@@ -86,6 +93,9 @@ impl Cli {
             Command::Status(command) => command.run(repository).await,
             Command::History(command) => command.run(repository).await,
             Command::Env(command) => command.run(repository).await,
+            Command::Artifacts(command) => command.run(repository).await,
+            Command::Invoke(command) => command.run(repository).await,
+            Command::Logs(command) => command.run(repository).await,
             Command::Approve(command) => command.run(repository).await,
             Command::Promote(command) => command.run(repository).await,
             Command::Rollback(command) => command.run(repository).await,

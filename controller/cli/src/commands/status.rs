@@ -5,7 +5,7 @@ use clap::Args;
 use console::Term;
 use driftless_core::report::Reason;
 use driftless_core::status;
-use driftless_engine::Engine;
+use driftless_engine::{Engine, Sandbox};
 use futures::future::join_all;
 
 use crate::args::{Environments, Format, HomeArgs, Output, RepositoryArgs};
@@ -51,25 +51,40 @@ pub struct Status {
     home: HomeArgs,
 }
 
+struct Sight {
+    statuses: Vec<status::Status>,
+    sandboxes: Vec<Sandbox>,
+}
+
 impl Status {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
         let (locator, engine) = (Locator::new(repository, &self.home)?, process::quiet_engine()?);
-        let statuses = self.look(&locator, &engine).await?;
+        let sight = self.look(&locator, &engine).await?;
         if self.watch {
-            return self.watch(&locator, &engine, statuses).await;
+            return self.watch(&locator, &engine, sight).await;
         }
-        ui::print(self.page(&statuses, &engine)?)?;
-        Ok(if statuses.iter().any(is_unreadable) { Outcome::Failed } else { Outcome::Done })
+        ui::print(self.page(&sight, &engine)?)?;
+        Ok(if sight.statuses.iter().any(is_unreadable) { Outcome::Failed } else { Outcome::Done })
     }
 
-    async fn look(&self, locator: &Locator, engine: &Arc<Engine>) -> Result<Vec<status::Status>> {
+    async fn look(&self, locator: &Locator, engine: &Arc<Engine>) -> Result<Sight> {
         let names = [self.named.as_slice(), &self.environments.names].concat();
         let Located { catalog, briefs } = locator.locate(engine, &names).await?;
-        Ok(join_all(briefs.into_iter().map(|brief| engine.status(catalog.clone(), brief))).await)
+        let originals = briefs.iter().map(|brief| &brief.environment).filter(|environment| environment.sandbox);
+        let (statuses, sandboxes) = tokio::join!(
+            join_all(briefs.iter().map(|brief| engine.status(catalog.clone(), brief.clone()))),
+            join_all(originals.map(|original| engine.sandboxes(&original.home))),
+        );
+        for problem in
+            sandboxes.iter().filter_map(|it| it.as_ref().err()).filter(|_| !statuses.iter().any(is_unreadable))
+        {
+            tracing::warn!("the sandboxes cannot be listed: {problem}");
+        }
+        Ok(Sight { statuses, sandboxes: sandboxes.into_iter().flatten().flatten().collect() })
     }
 
-    fn page(&self, statuses: &[status::Status], engine: &Engine) -> Result<Page> {
-        let report = Report::new(statuses);
+    fn page(&self, sight: &Sight, engine: &Engine) -> Result<Page> {
+        let report = Report::new(&sight.statuses).with_sandboxes(&sight.sandboxes);
         match self.output.format {
             Format::Text => Ok(report.page(View { now: engine.clock.now(), all: self.all })),
             Format::Json => Page::json(&report),
@@ -77,23 +92,24 @@ impl Status {
     }
 
     /// Redraws a terminal, and elsewhere prints the status again whenever it has changed.
-    async fn watch(&self, locator: &Locator, engine: &Arc<Engine>, first: Vec<status::Status>) -> Result<Outcome> {
+    async fn watch(&self, locator: &Locator, engine: &Arc<Engine>, first: Sight) -> Result<Outcome> {
         let terminal = Term::stdout();
         let redraws = terminal.is_term() && self.output.format == Format::Text;
-        let (mut statuses, mut printed, mut height) = (Ok(first), None, 0);
+        let (mut sight, mut printed, mut height) = (Ok(first), None, 0);
         loop {
-            let mut page = statuses.as_ref().map_or_else(|it: &Failure| Ok(it.page()), |it| self.page(it, engine))?;
+            let mut page = sight.as_ref().map_or_else(|it: &Failure| Ok(it.page()), |it| self.page(it, engine))?;
             if redraws {
                 page.add_apart(Line::new().dim(format!("{} · Ctrl-C ends", time::moment(engine.clock.now()))));
                 page = fit(page, terminal.size());
                 terminal.clear_last_lines(height).map_err(Failure::of("cannot redraw the terminal"))?;
                 height = page.len();
                 ui::stream(page)?;
-            } else if let Ok(statuses) = &statuses {
+            } else if let Ok(Sight { statuses, sandboxes }) = &sight {
                 let substance: Vec<_> = statuses
                     .iter()
                     .map(|it| status::Status { checked: None, checks: Default::default(), ..it.clone() })
                     .collect();
+                let substance = (substance, sandboxes.clone());
                 if printed.replace(substance.clone()) != Some(substance) {
                     page.add(Line::new());
                     ui::stream(page)?;
@@ -103,9 +119,9 @@ impl Status {
             }
 
             let is_idle = |it: &status::Status| it.controller.is_none() && it.rolling_out.is_none();
-            let is_unattended = statuses.is_ok_and(|statuses| statuses.iter().all(is_idle));
+            let is_unattended = sight.is_ok_and(|sight| sight.statuses.iter().all(is_idle));
             tokio::time::sleep(if is_unattended { UNATTENDED_INTERVAL } else { WATCH_INTERVAL }).await;
-            statuses = self.look(locator, engine).await;
+            sight = self.look(locator, engine).await;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::model::Home;
+use driftless_core::model::{Home, names};
 use driftless_core::report::{Problem, Reason};
 use driftless_engine::ports::{Head, Origin};
 use driftless_engine::{Brief, Catalog, Desk, Engine};
@@ -49,6 +49,26 @@ impl Locator {
                 Ok(Located { catalog: None, briefs: briefs.collect() })
             }
         }
+    }
+
+    /// Goes by the sandbox's state, so it is found whether or not `env` still allows sandboxes.
+    pub async fn sandbox(&self, engine: &Engine, env: &str, name: &str) -> Result<Brief> {
+        let whole = format!("{env}-{name}");
+        if !names::is_key(&whole) {
+            return Err(Failure::usage(
+                format!("{name:?} is not a name for a sandbox"),
+                "`driftless status` lists them",
+            ));
+        }
+        let original = match self {
+            Self::Bucket(home) => Some(bare(home, env)),
+            Self::Repository(_) => self.locate(engine, &[env.to_owned()]).await?.briefs.pop(),
+        };
+        let mut sandbox =
+            bare(&original.ok_or_else(|| Failure::unknown("environment", env, []))?.environment.home, &whole);
+        sandbox.environment.copy_of = Some(env.into());
+        engine.require_sandbox(&sandbox.environment).await?;
+        Ok(sandbox)
     }
 
     /// Reads one environment's state and controls.

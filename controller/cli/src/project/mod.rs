@@ -25,7 +25,7 @@ pub struct Workspace {
     pub catalog: Arc<Catalog>,
     /// The branch, if one was named.
     pub branch: Option<String>,
-    directory: String,
+    pub directory: String,
 }
 
 /// The project as the working tree or one commit has it.
@@ -81,12 +81,17 @@ impl Draft {
     }
 }
 
-/// The environments with these names, or with none all of them, each after its upstreams.
+/// The environments with these names, or with none all of them, each after its upstreams. A name may be that
+/// of a sandbox.
 pub fn briefs(project: &Project, names: &[String], head: Option<Result<Head, Problem>>) -> Result<Vec<Brief>> {
-    let all = project.environments();
-    let peers: Vec<_> = all.iter().map(|peer| peer.home.clone()).collect();
-    let brief = |it: &Environment| Brief { environment: it.clone(), peers: peers.clone(), head: head.clone() };
-    Ok(select(all, |it| it.home.name.as_str(), names)?.into_iter().map(brief).collect())
+    let declared = project.environments();
+    let peers: Vec<_> = declared.iter().map(|peer| peer.home.clone()).collect();
+    let sandboxes = names.iter().filter_map(|name| project.sandbox_named(name));
+    let all: Vec<Environment> = declared.iter().cloned().chain(sandboxes).collect();
+    // A sandbox follows no branch.
+    let head = |it: &Environment| head.clone().filter(|_| it.copy_of.is_none());
+    let brief = |it: &Environment| Brief { environment: it.clone(), peers: peers.clone(), head: head(it) };
+    Ok(select(&all, |it| it.home.name.as_str(), names)?.into_iter().map(brief).collect())
 }
 
 fn select<'a, T>(all: &'a [T], name_of: impl Fn(&T) -> &str, names: &[String]) -> Result<Vec<&'a T>> {

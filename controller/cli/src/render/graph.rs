@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftless_core::Outline;
 use driftless_core::graph::Node;
+use driftless_core::model::Definition;
+use driftless_core::state::Few;
+use driftless_core::triggers::labels;
 use itertools::Itertools;
 use serde::Serialize;
 use termtree::Tree;
 
 use crate::ui::{Line, Page, Tone};
 
-/// Each node's consumers. It leaves out the wiring of functions that have none.
-pub struct Drawing<'a>(BTreeMap<&'a Node, BTreeSet<&'a Node>>);
+/// Each node's consumers. It leaves out the wiring of functions that have none, and the stacks that triggers become.
+pub struct Drawing<'a>(BTreeMap<&'a Node, BTreeSet<&'a Node>>, &'a Outline);
 
 #[derive(Serialize)]
 pub struct Data {
@@ -28,9 +31,9 @@ struct Edge {
 impl<'a> Drawing<'a> {
     pub fn of(outline: &'a Outline) -> Self {
         let graph = &outline.graph;
-        let is_shown = |node: &&Node| outline.has_substance(node);
+        let is_shown = |node: &&Node| outline.has_substance(node) && !node.resource().key.holds_triggers();
         let consumers = |node| (node, graph.consumers_of(node).filter(is_shown).collect());
-        Self(graph.nodes().filter(is_shown).map(consumers).collect())
+        Self(graph.nodes().filter(is_shown).map(consumers).collect(), outline)
     }
 
     fn edges(&self) -> impl Iterator<Item = (&'a Node, &'a Node)> {
@@ -50,7 +53,14 @@ impl<'a> Drawing<'a> {
             return Tree::new(Line::new().dim(format!("{node} (see above)")));
         }
         let consumers = self.0.get(node).into_iter().flatten();
-        Tree::new(Line::new().plain(node)).with_leaves(consumers.map(|consumer| self.branch(consumer, drawn)))
+        Tree::new(self.label(node)).with_leaves(consumers.map(|consumer| self.branch(consumer, drawn)))
+    }
+
+    fn label(&self, node: &Node) -> Line {
+        let function = self.1.definition(&node.resource()).and_then(Definition::function);
+        let triggers = function.filter(|_| matches!(node, Node::Wiring(_))).map(labels).unwrap_or_default();
+        let line = Line::new().plain(node);
+        if triggers.is_empty() { line } else { line.dim(format!("  {}", triggers.into_iter().collect::<Few<_>>())) }
     }
 
     pub fn mermaid(&self) -> Page {

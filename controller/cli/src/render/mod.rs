@@ -26,7 +26,12 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// `1 stack, 2 functions`.
 pub fn census<'a>(resources: impl IntoIterator<Item = &'a ResourceKey>) -> String {
-    let kinds = resources.into_iter().map(|resource| resource.kind).sorted().dedup_with_count();
+    let kinds = resources
+        .into_iter()
+        .filter(|it| !it.key.is_generated())
+        .map(|resource| resource.kind)
+        .sorted()
+        .dedup_with_count();
     let counts = kinds.map(|(number, kind)| count(number, kind.into())).join(", ");
     if counts.is_empty() { "no resources".to_owned() } else { counts }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftless_core::report::{Problem, WaitReason};
 use driftless_core::status::{DriftStatus, FunctionStatus, Phase, Status, WaitStatus};
 use driftless_core::{EnvName, Key};
+use driftless_engine::Sandbox;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -21,6 +22,9 @@ const LABEL_WIDTH: usize = 13;
 #[derive(Serialize)]
 pub struct Report<'a> {
     environments: Vec<&'a Status>,
+    /// Only `status` looks for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sandboxes: Option<&'a [Sandbox]>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,12 +44,27 @@ impl<'a> Report<'a> {
             let next = left.iter().position(is_next).unwrap_or(0);
             environments.push(left.remove(next));
         }
-        Self { environments }
+        Self { environments, sandboxes: None }
+    }
+
+    pub fn with_sandboxes(self, sandboxes: &'a [Sandbox]) -> Self {
+        Self { sandboxes: Some(sandboxes), ..self }
     }
 
     pub fn page(&self, view: View) -> Page {
         let mut page = self.pipeline(view);
         page.add_apart(self.functions(view));
+        if let Some(sandboxes @ [_, ..]) = self.sandboxes {
+            let row = |it: &Sandbox| {
+                [
+                    Line::new().plain(&it.name),
+                    Line::new().plain(time::ago(it.deployed, view.now)),
+                    Line::new().dim(&it.by),
+                ]
+            };
+            let header = ["sandbox", "deployed", "by"].map(|title| Line::new().bold(title));
+            page.add_apart(Page::table([header].into_iter().chain(sandboxes.iter().map(row))));
+        }
         page
     }
 
