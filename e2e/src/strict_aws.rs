@@ -193,15 +193,23 @@ impl StrictAws {
     /// `X-Amz-Target`, as in `sqs:AmazonSQS.CreateQueue`.
     pub async fn call(&self, account: &str, region: &str, operation: &str, body: Value) -> Value {
         let (service, target) = operation.split_once(':').expect("a service and a target");
+        let request = self.signed(account, region, service).header("content-type", "application/x-amz-json-1.1");
+        send(request.header("x-amz-target", target).body(body.to_string())).await.json().await.unwrap_or_default()
+    }
+
+    /// A call to a service that takes a form and answers in XML, such as IAM. In [`ACCOUNT`], on the observer's port.
+    pub async fn query(&self, service: &str, form: &[(&str, &str)]) -> String {
+        let request =
+            self.signed(KEY, "us-east-1", service).header("content-type", "application/x-www-form-urlencoded");
+        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        send(request.body(body)).await.text().await.expect("an answer")
+    }
+
+    /// The emulator reads the account, region and service from the signature, and does not check it.
+    fn signed(&self, account: &str, region: &str, service: &str) -> RequestBuilder {
         let credential = format!("{account}/20270101/{region}/{service}/aws4_request");
-        let request = (self.request(Method::POST, ""))
-            .header(
-                "authorization",
-                format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0"),
-            )
-            .header("content-type", "application/x-amz-json-1.1")
-            .header("x-amz-target", target);
-        send(request.body(body.to_string())).await.json().await.unwrap_or_default()
+        let signature = format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0");
+        self.request(Method::POST, "").header("authorization", signature)
     }
 
     pub async fn calls(&self) -> Vec<Call> {

@@ -21,8 +21,8 @@ const BY_FIELD: [(&str, &str, &str); 6] = [
     ("async", "GetFunctionEventInvokeConfig", "PutFunctionEventInvokeConfig DeleteFunctionEventInvokeConfig"),
     ("provisionedConcurrency", "", "PutProvisionedConcurrencyConfig DeleteProvisionedConcurrencyConfig"),
 ];
-const READS: &str = "lambda: GetFunction GetAlias ListTags GetProvisionedConcurrencyConfig";
-const WRITES: &str = "UpdateFunctionCode UpdateFunctionConfiguration PublishVersion DeleteFunction ListAliases CreateAlias \
+const READS: &str = "lambda: GetFunction GetAlias ListAliases ListTags GetProvisionedConcurrencyConfig";
+const WRITES: &str = "UpdateFunctionCode UpdateFunctionConfiguration PublishVersion DeleteFunction CreateAlias \
                       UpdateAlias DeleteAlias TagResource UntagResource";
 /// CloudFormation starts the name of a role with this much of its stack's.
 const STACK_IN_ROLE_NAME: usize = 25;

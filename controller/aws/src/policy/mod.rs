@@ -136,9 +136,12 @@ impl Grants<'_> {
             Body::Function(function) => self.function(definition, function),
             Body::Stack(stack) => self.stack(key, place, stack),
             Body::Layer(_) => {
+                // On a layer's ARN, ListLayers grants nothing in AWS. Emulators take the other two reads for it.
                 let layer = self.arn("lambda", &place.region, &format!("layer:{}", self.pattern(place)));
-                let actions = self
-                    .operations("lambda: GetLayerVersion ListLayerVersions", "PublishLayerVersion DeleteLayerVersion");
+                let actions = self.operations(
+                    "lambda: GetLayerVersion ListLayerVersions ListLayers",
+                    "PublishLayerVersion DeleteLayerVersion",
+                );
                 self.policy.allow("Layers", &actions, [format!("{layer}:*"), layer]);
             }
             Body::Parameter(parameter) => {

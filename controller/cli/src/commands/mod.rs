@@ -9,6 +9,7 @@ mod destroy;
 mod env;
 mod graph;
 mod history;
+mod iam_policy;
 mod invoke;
 mod logs;
 mod pause;
@@ -74,6 +75,7 @@ enum Command {
     Resume(resume::Resume),
     Retry(retry::Retry),
     Destroy(destroy::Destroy),
+    IamPolicy(iam_policy::IamPolicy),
 }
 
 impl Cli {
@@ -104,6 +106,7 @@ impl Cli {
             Command::Pause(command) => command.run(repository).await,
             Command::Resume(command) => command.run(repository).await,
             Command::Retry(command) => command.run(repository).await,
+            Command::IamPolicy(command) => command.run(repository).await,
             Command::Destroy(command) => command.run(repository).await,
         }
     }

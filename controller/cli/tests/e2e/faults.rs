@@ -1,0 +1,66 @@
+//! The binary is killed, and given input that is meant to exhaust it.
+
+use std::process::{Command, Stdio};
+
+use driftless_e2e::{Fault, Options};
+use serde_json::json;
+
+use crate::rig::*;
+
+const KEYS: [&str; 3] = ["a", "b", "c"];
+
+#[tokio::test]
+async fn killed_at_random_moments_among_faults_it_converges_without_a_surplus_version() {
+    let rig = Rig::with(Options { update_time: std::time::Duration::from_millis(100), ..Options::QUICK });
+    rig.declare(TEST, "functions: { a: { code: a }, b: { code: b }, c: { code: c } }");
+    let mut random = fastrand::Rng::with_seed(9);
+    const ROUNDS: usize = 8;
+    for round in 1..=ROUNDS {
+        KEYS.iter().for_each(|key| rig.code(key, &round.to_string()));
+        rig.commit();
+        rig.aws.clear_calls().await;
+        let op = random.choice(["lambda:Update*", "lambda:Get*", "s3:Put"]).unwrap();
+        rig.aws.inject(Fault { skip: random.u32(..3), applied: random.bool(), ..Fault::on(op) }).await;
+
+        let mut process = rig.command("apply --lease 1s").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let calls = random.usize(4..22);
+        until("the moment has come", async || rig.aws.calls().await.len() >= calls).await;
+        process.kill().unwrap();
+        process.wait().unwrap();
+        rig.ok("apply --lease 5s");
+    }
+    for key in KEYS {
+        assert_eq!(rig.answer("test", key).await, Some(json!(ROUNDS)));
+        let versions =
+            rig.lambda.list_versions_by_function().function_name(format!("shop-test-{key}")).send().await.unwrap();
+        assert_eq!(versions.versions().len(), 1 + ROUNDS);
+    }
+    rig.ok("plan --exit-code");
+}
+
+#[tokio::test]
+async fn input_past_a_limit_is_refused_within_a_memory_cap() {
+    let rig = Rig::new();
+    rig.code("api", "1");
+    let doubling =
+        |first: &str, next: &dyn Fn(usize) -> String| (1..40).fold(first.to_owned(), |text, n| text + &next(n));
+    let uses_it = "functions: { api: { code: api, environment: { BOMB: '${var:v39}' } } }";
+    for bomb in [
+        format!("# {}", "x".repeat(5 << 20)),
+        format!("vars: {{ deep: {}{} }}", "[".repeat(100_000), "]".repeat(100_000)),
+        doubling("x-0: &a0 [x]\n", &|n| format!("x-{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)),
+        doubling("vars:\n  v0: text\n", &|n| format!("  v{n}: ${{var:v{0}}}${{var:v{0}}}\n", n - 1)) + uses_it,
+        doubling("vars:\n  v0: [x]\n", &|n| format!("  v{n}: ['${{var:v{0}}}', '${{var:v{0}}}']\n", n - 1)) + uses_it,
+        format!(
+            "functions: {{ api: {{ code: api, description: '{}x{}' }} }}",
+            "${var:".repeat(100_000),
+            "}".repeat(100_000)
+        ),
+    ] {
+        rig.declare(TEST, &bomb);
+        let mut capped = Command::new("sh");
+        capped.args(["-c", "ulimit -d 400000 && exec \"$0\" validate", env!("CARGO_BIN_EXE_driftless")]);
+        let refusal = expect(1, capped.current_dir(rig.git.path()));
+        assert!(refusal.says("driftless.yaml") && refusal.stderr.len() < 20_000, "{:.2000}", refusal.stderr);
+    }
+}

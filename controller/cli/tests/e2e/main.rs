@@ -1,0 +1,11 @@
+//! The built binary, real git and the real SDK, against strict_aws.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step is a failed test")]
+
+mod controller;
+mod faults;
+mod functions;
+mod policy;
+mod promotion;
+mod rig;
+mod secrets;
+mod shop;

@@ -1,0 +1,85 @@
+//! `iam-policy`, held to its word by an endpoint that enforces IAM.
+
+use std::process::Command;
+
+use driftless_e2e::Options;
+
+use crate::rig::*;
+
+/// An IAM user who has nothing but one printed policy.
+struct User<'a> {
+    rig: &'a Rig,
+    keys: [(&'static str, String); 2],
+}
+
+impl<'a> User<'a> {
+    async fn new(rig: &'a Rig, name: &str, arguments: &str) -> Self {
+        let policy = rig.ok(&format!("iam-policy --account 000000000000 {arguments}")).stdout;
+        rig.aws.query("iam", &[("Action", "CreateUser"), ("UserName", name)]).await;
+        let attach =
+            [("Action", "PutUserPolicy"), ("UserName", name), ("PolicyName", "driftless"), ("PolicyDocument", &policy)];
+        rig.aws.query("iam", &attach).await;
+        let reply = rig.aws.query("iam", &[("Action", "CreateAccessKey"), ("UserName", name)]).await;
+        let field = |tag: &str| reply.split(&format!("{tag}>")).nth(1).unwrap().trim_end_matches("</").to_owned();
+        Self {
+            rig,
+            keys: [("AWS_ACCESS_KEY_ID", field("AccessKeyId")), ("AWS_SECRET_ACCESS_KEY", field("SecretAccessKey"))],
+        }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.rig.command(line);
+        command.envs(self.keys.clone());
+        command
+    }
+}
+
+#[tokio::test]
+async fn the_shop_lives_its_whole_life_under_the_printed_policies() {
+    let rig = Rig::with(Options { iam: true, ..Options::QUICK });
+    rig.copy("examples/shop");
+    rig.commit();
+    let test = User::new(&rig, "test", "--env test").await;
+    let reader = User::new(&rig, "reader", "--env test --read-only").await;
+    let approver = User::new(&rig, "approver", "--env prod --approver").await;
+    let (preprod, prod) =
+        (User::new(&rig, "preprod", "--env preprod").await, User::new(&rig, "prod", "--env prod").await);
+
+    expect(0, &mut test.command("apply --env test"));
+    rig.write("layers/common/python/extra.py", "");
+    rig.code("services/worker/src", "2");
+    let commit = rig.commit();
+    expect(3, &mut reader.command("plan --env test --exit-code"));
+    assert!(expect(1, &mut reader.command("apply --env test")).says("allow s3:PutObject"));
+    expect(0, &mut test.command("apply --env test"));
+    assert!(expect(1, &mut test.command("apply --env preprod")).says("allow s3:GetObject"));
+    expect(0, &mut preprod.command("apply --env preprod"));
+
+    expect(3, &mut prod.command("apply --env prod"));
+    expect(0, &mut approver.command(&format!("approve prod {commit}")));
+    expect(0, &mut prod.command(&format!("promote prod {commit} --now --reason test")));
+    expect(1, &mut approver.command("apply --env prod"));
+    expect(0, &mut prod.command("apply --env prod"));
+
+    rig.lambda.update_function_configuration().function_name("shop-test-api").timeout(77).send().await.unwrap();
+    for line in ["apply --env test", "rollback test", "status --env test", "destroy test --yes"] {
+        expect(0, &mut test.command(line));
+    }
+    assert_eq!(rig.answer("test", "api").await, None);
+}
+
+#[tokio::test]
+async fn the_only_iam_action_is_passing_the_role_and_no_action_is_a_wildcard() {
+    let rig = Rig::new();
+    rig.copy("examples/shop");
+    let policy = rig.ok("iam-policy --env prod --account 000000000000").json();
+    let statements = policy["Statement"].as_array().unwrap();
+    let actions: Vec<&str> =
+        statements.iter().flat_map(|it| it["Action"].as_array().unwrap()).flat_map(|it| it.as_str()).collect();
+    assert_eq!(
+        actions.iter().filter(|it| it.starts_with("iam:") || it.contains('*')).collect::<Vec<_>>(),
+        [&"iam:PassRole"]
+    );
+    assert!(policy.to_string().len() < 6_144, "IAM's limit for a managed policy");
+    assert_eq!(rig.aws.calls().await.len(), 0);
+}
