@@ -4,6 +4,7 @@ pub mod cloud;
 pub mod field;
 pub mod graph;
 pub mod model;
+pub mod network;
 pub mod pipeline;
 pub mod planner;
 pub mod report;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use driftless_core::model::Environment;
 use driftless_core::report::{Problem, Reason};
-use driftless_core::spec::{Invalid, Project};
+use driftless_core::spec::{Invalid, Overlay, Project};
 use driftless_core::{AccountId, CommitId, Files, Outline};
 
 use crate::ports::{Head, Origin, OriginError};
@@ -19,6 +19,7 @@ pub struct Catalog {
     pub origin: Arc<dyn Origin>,
     /// Where driftless.yaml is, from the repository's root.
     directory: String,
+    overlay: Option<Overlay>,
     parsed: tokio::sync::Mutex<VecDeque<(CommitId, Result<Checkout, Invalid>)>>,
 }
 
@@ -71,7 +72,12 @@ impl Checkout {
 
 impl Catalog {
     pub fn new(origin: Arc<dyn Origin>, directory: impl Into<String>) -> Self {
-        Self { origin, directory: directory.into(), parsed: Default::default() }
+        Self { origin, directory: directory.into(), overlay: None, parsed: Default::default() }
+    }
+
+    /// Every commit is read with the overlay.
+    pub fn with(self, overlay: Overlay) -> Self {
+        Self { overlay: Some(overlay), ..self }
     }
 
     pub async fn checkout(&self, commit: &CommitId) -> Result<Checkout, Unloadable> {
@@ -85,7 +91,8 @@ impl Catalog {
         let files = self.origin.files(commit).await?;
         let mut parsed = self.parsed.lock().await;
         let checkout = cached(&parsed).unwrap_or_else(|| {
-            let checkout = Checkout::load(files, &self.directory);
+            let project = Project::load_with(files.as_ref(), &self.directory, self.overlay.as_ref());
+            let checkout = project.map(|project| Checkout { project: Arc::new(project), files });
             parsed.push_front((commit.clone(), checkout.clone()));
             parsed.truncate(KEPT_PROJECTS);
             checkout

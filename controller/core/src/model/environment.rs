@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Window;
@@ -24,6 +25,18 @@ pub struct Environment {
     pub sandbox: bool,
     /// For a sandbox, the environment that it is rendered as.
     pub copy_of: Option<EnvName>,
+    pub definer: Definer,
+}
+
+/// What says which release an environment runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Definer {
+    #[default]
+    Repository,
+    /// A repository and fields from outside it, so that a commit's release can change.
+    Overlay,
+    /// Workloads with no repository. Only the newest revision can be rendered.
+    Inline,
 }
 
 /// All that it takes to find an environment's state.
@@ -58,11 +71,12 @@ impl Environment {
             paused: false,
             sandbox: false,
             copy_of: None,
+            definer: Definer::default(),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DriftPolicy {
     #[default]

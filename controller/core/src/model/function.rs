@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Source, Wiring};
@@ -16,7 +17,7 @@ pub struct Function {
 }
 
 /// Everything but the code that Lambda freezes in a version. Two values are equal when they mean the same.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
     /// Such as `python3.13`. Not for images.
@@ -30,10 +31,13 @@ pub struct Settings {
     /// The instruction set.
     pub architecture: Architecture,
     /// In MB, from 128 to 10240.
+    #[schemars(range(min = 128, max = 10240))]
     pub memory: u32,
     /// In seconds, from 1 to 900.
+    #[schemars(range(min = 1, max = 900))]
     pub timeout: u32,
     /// The size of /tmp in MB, from 512 to 10240.
+    #[schemars(range(min = 512, max = 10240))]
     pub ephemeral_storage: u32,
     /// Environment variables. Values reach Lambda as they are typed.
     pub environment: BTreeMap<String, Secret>,
@@ -97,7 +101,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Architecture {
     #[default]
@@ -105,7 +109,7 @@ pub enum Architecture {
     Arm64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Vpc {
     /// Subnet ids, in any order.
@@ -117,14 +121,14 @@ pub struct Vpc {
     pub ipv6: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Tracing {
     #[default]
     PassThrough,
     Active,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Logging {
     /// Plain text or structured.
@@ -140,7 +144,7 @@ pub struct Logging {
     pub retention: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum LogFormat {
     #[default]
     Text,
@@ -148,7 +152,7 @@ pub enum LogFormat {
     Json,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum LogLevel {
     Trace,
@@ -159,7 +163,7 @@ pub enum LogLevel {
     Fatal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FileSystem {
     /// The ARN of the access point.
@@ -168,7 +172,7 @@ pub struct FileSystem {
     pub mount_path: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ImageConfig {
     /// Replaces the image's ENTRYPOINT.
@@ -179,7 +183,7 @@ pub struct ImageConfig {
     pub working_directory: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Concurrency {
     /// The most instances that may run at once, set aside from the account's pool. 0 stops the function.

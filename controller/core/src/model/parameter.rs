@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Secret, Templated};
@@ -7,7 +8,7 @@ pub struct Parameter {
     pub settings: Templated<ParameterSettings>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ParameterSettings {
     /// Up to 4 KB, or 8 KB in the Advanced tier, which a longer value selects.
@@ -22,7 +23,7 @@ pub struct ParameterSettings {
     pub kms_key: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ParameterKind {
     #[default]
     String,

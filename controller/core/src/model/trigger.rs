@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Cors, Mapping, Pattern};
 
 /// Each kind is told by its key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename = "ToldByKey", rename_all = "camelCase")]
+#[schemars(untagged, rename = "Trigger")]
 pub enum Trigger {
     Source(Box<Mapping>),
     Http(HttpTrigger),
@@ -18,7 +20,7 @@ pub enum Trigger {
     EventPattern(EventTrigger),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HttpTrigger {
     /// A method and a path, such as `GET /orders/{id}`; or `$default` for what no other route takes.
@@ -30,10 +32,11 @@ pub struct HttpTrigger {
     pub scopes: BTreeSet<String>,
     /// Always `${http:id}`, which driftless fills in.
     #[serde(default)]
+    #[schemars(skip)]
     pub api: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Auth {
     /// Requests are signed by someone who is allowed `execute-api:Invoke`.
@@ -44,7 +47,7 @@ pub enum Auth {
     Jwt(Jwt),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Jwt {
     /// The identity provider's https URL.
@@ -54,7 +57,7 @@ pub struct Jwt {
 }
 
 /// The environment's HTTP API.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct HttpSettings {
     /// Who may call the routes that do not say so themselves.
@@ -63,7 +66,7 @@ pub struct HttpSettings {
     pub cors: Option<Cors>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ScheduleTrigger {
     /// Such as `rate(5 minutes)` or `cron(0 9 ? * MON-FRI *)`.
@@ -86,7 +89,7 @@ impl ScheduleTrigger {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SnsTrigger {
     /// The ARN of a topic.
@@ -98,7 +101,7 @@ pub struct SnsTrigger {
     pub filter_scope: FilterScope,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum FilterScope {
     #[default]
@@ -106,7 +109,7 @@ pub enum FilterScope {
     Body,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct S3Trigger {
     /// The name or ARN of a bucket in the function's account and region.
@@ -122,7 +125,7 @@ pub struct S3Trigger {
     pub suffix: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct EventTrigger {
     /// An EventBridge pattern, as a map or JSON text.

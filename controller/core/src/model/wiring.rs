@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Logging, Trigger};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Wiring {
     /// Who may invoke the alias.
@@ -22,6 +23,7 @@ pub struct Wiring {
     #[serde(deserialize_with = "zero_is_none")]
     pub provisioned_concurrency: Option<u32>,
     /// The function's `logging`, where that has a `retention`, which belongs to the log group and to no version.
+    #[schemars(skip)]
     pub logging: Option<Logging>,
 }
 
@@ -29,7 +31,7 @@ fn zero_is_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32
     Ok(Option::deserialize(deserializer)?.filter(|count| *count > 0))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Permission {
     /// A service such as `sns.amazonaws.com`, an account id, an IAM ARN, or `*`.
@@ -78,7 +80,7 @@ impl Permission {
 }
 
 /// An event source mapping. An option that is left out has Lambda's default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Mapping {
     /// The ARN of an SQS queue, a Kinesis or DynamoDB stream or an MSK cluster; or `kafka://host:port,host:port`.
@@ -148,7 +150,7 @@ impl Mapping {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum StartingPosition {
     Latest,
@@ -156,7 +158,7 @@ pub enum StartingPosition {
 }
 
 /// An event pattern, as a JSON object.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Pattern(#[serde(deserialize_with = "map_or_json_text")] pub serde_json::Value);
 
@@ -165,7 +167,7 @@ fn map_or_json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<serde_
     Ok(given.as_str().and_then(|text| text.parse().ok()).unwrap_or(given))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Url {
     /// `NONE` makes the function public.
@@ -178,14 +180,14 @@ pub struct Url {
     pub streaming: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum UrlAuth {
     AwsIam,
     None,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cors {
     /// Allowed origins.
@@ -202,7 +204,7 @@ pub struct Cors {
     pub max_age: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct AsyncSettings {
     /// From 0 to 2.

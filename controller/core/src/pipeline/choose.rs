@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Caller, Choice, Known, Need, Situation, Target, Unsure, holds, pause};
-use crate::model::Blueprint;
+use crate::model::{Blueprint, Definer};
 use crate::report::{Problem, Reason, Waiting};
-use crate::state::{Cause, Intent, Pin, Serial, Signed};
+use crate::state::{Cause, Deployment, Intent, Pin, Serial, Signed};
 use crate::{Outline, Release, ResourceKey};
 
 impl Situation<'_> {
@@ -98,6 +98,15 @@ impl Situation<'_> {
 
     /// The field in git is no way round the gates: they apply unless the environment has run that release before.
     fn pinned_in_git(&self, revision: &str, choice: &mut Choice) -> Known<Option<Target>> {
+        let is_named = |kept: &&Deployment| kept.intent.commit.id.as_str().starts_with(revision);
+        if self.environment.definer == Definer::Inline
+            && let Some(Deployment { intent: Intent { commit, .. }, release, .. }) =
+                self.state.deployments.iter().rfind(is_named)
+        {
+            choice.waiting.push(Waiting::Pinned { commit: commit.id.clone(), by: None, only: None });
+            let outline = self.facts.release(*release)?.outline.clone();
+            return Ok(Some(Target { intent: Intent::new(commit.clone(), Cause::Pin), outline }));
+        }
         let commit = self.facts.revision(revision)?;
         choice.waiting.push(Waiting::Pinned { commit: commit.id.clone(), by: None, only: None });
         let outline = self.facts.outline(&commit.id)?;

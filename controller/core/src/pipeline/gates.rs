@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Choice, Known, Situation, Target, Unsure, admissions, upstreams};
-use crate::model::Window;
+use crate::model::{Definer, Window};
 use crate::report::Waiting;
 use crate::state::{Cause, Deployment, Intent, Soak, VerifiedLog};
 use crate::{Commit, CommitId, Lineage, Outline, ResourceKey};
@@ -84,7 +84,7 @@ impl<'a> Situation<'a> {
         let Some(head) = self.head else { return Ok(Vec::new()) };
         let is_exact = self.caller.apply().is_some_and(|apply| apply.exact);
         let commits = match logs.first() {
-            _ if is_exact => vec![head.clone()],
+            _ if is_exact || self.environment.definer == Definer::Inline => vec![head.clone()],
             None => [head.clone()].into_iter().chain(self.approved_ancestors(head)?).collect(),
             Some(log) => self.new_offers(log)?,
         };
@@ -99,10 +99,11 @@ impl<'a> Situation<'a> {
         let was_offered = log.offer(&live.intent.commit.id).is_some();
         for commit in offers {
             if is_passed(commit) {
-                // It is on offer still, so that what was held back from it, or pinned to it, can follow.
-                commits.extend(
-                    (!live.intent.held.is_empty() || live.intent.cause != Cause::Pipeline).then(|| commit.clone()),
-                );
+                // It is on offer still, so that what was held back from it, pinned to it or laid over it can follow.
+                let may_differ = !live.intent.held.is_empty()
+                    || live.intent.cause != Cause::Pipeline
+                    || self.environment.definer == Definer::Overlay;
+                commits.extend(may_differ.then(|| commit.clone()));
                 break;
             }
             if !was_offered && self.facts.lineage(&commit.id, &live.intent.commit.id)? == Lineage::Behind {

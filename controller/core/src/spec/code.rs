@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paths::{Found, Lookup};
@@ -14,9 +15,9 @@ use crate::{Cursor, Digest, EntryKind, ObjectId};
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 /// The long form. Text alone is short for `path`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct CodeEntry {
+pub(super) struct CodeEntry {
     /// A directory, a committed zip, or `s3://bucket/key`.
     path: Option<String>,
     /// Globs for the files of the directory to take. By default all.

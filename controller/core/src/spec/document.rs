@@ -7,8 +7,8 @@ use strum::VariantArray as _;
 
 use super::paths::{FILE_NAMES, Found, Lookup};
 use super::problem::{Flaws, Sources};
-use super::{resource, yaml};
-use crate::model::{join, names};
+use super::{Overlay, resource, yaml};
+use crate::model::{Definer, join, names};
 use crate::templated::cursor::{Flaw, excerpt, nearest};
 use crate::templated::tree::{Node, Pair, Span, Value};
 use crate::{Files, Kind, ProjectName, ResourceKey};
@@ -17,8 +17,8 @@ const MAX_FILES: usize = 5_000;
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 const MAX_ENVIRONMENTS: usize = 200;
 
-const ROOT_SECTIONS: [&str; 5] = ["project", "include", "vars", "environments", "http"];
-const SECTIONS: [&str; 5] = ["defaults", "stacks", "layers", "functions", "parameters"];
+pub(super) const ROOT_SECTIONS: [&str; 5] = ["project", "include", "vars", "environments", "http"];
+pub(super) const SECTIONS: [&str; 5] = ["defaults", "stacks", "layers", "functions", "parameters"];
 const KEY_HINT: &str = "use up to 64 letters, digits, `-` and `_`, and start with a letter or a digit";
 
 pub(super) fn section(kind: Kind) -> &'static str {
@@ -36,6 +36,7 @@ pub(super) struct Document {
     pub project: ProjectName,
     pub vars: Node,
     pub environments: Node,
+    pub definer: Definer,
     pub http: Option<Node>,
     pub resources: BTreeMap<ResourceKey, Declared>,
 }
@@ -73,14 +74,20 @@ fn with_override<'a>(level: &'a Node, environment: &str) -> impl DoubleEndedIter
 
 impl Document {
     /// An error is a file that could not be read. Nothing can then be said of what refers to its contents.
-    pub fn read(files: &dyn Files, directory: &str, flaws: &mut Flaws) -> Result<Self, Sources> {
+    pub fn read(
+        files: &dyn Files,
+        directory: &str,
+        overlay: Option<&Overlay>,
+        flaws: &mut Flaws,
+    ) -> Result<Self, Sources> {
         let mut reader = Reader { files, flaws, sources: Sources::default(), bytes: 0, values: 0, whole: true };
         let Some(root) = reader.root(directory) else { return Err(reader.sources) };
         let included = reader.includes(&root);
         let mut document = Self {
             project: reader.project(&root),
             vars: reader.section(&root, "vars"),
-            environments: reader.environments(&root),
+            environments: reader.environments(&root, overlay),
+            definer: overlay.map(|overlay| overlay.definer).unwrap_or_default(),
             http: root.get("http").map(|_| reader.section(&root, "http")),
             resources: BTreeMap::new(),
             sources: Sources::default(),
@@ -97,7 +104,8 @@ impl Document {
     }
 
     pub fn unknown_environment(&self, name: &str, at: Span) -> Option<Flaw> {
-        self.environments.get(name).is_none().then(|| Flaw::unknown(at, "environment", name, self.environment_names()))
+        let is_unknown = self.definer == Definer::Repository && self.environments.get(name).is_none();
+        is_unknown.then(|| Flaw::unknown(at, "environment", name, self.environment_names()))
     }
 
     pub fn find(&self, resource: &ResourceKey, at: Span) -> Result<&Declared, Flaw> {
@@ -232,8 +240,12 @@ impl Reader<'_> {
         Node::map(section.at, entries)
     }
 
-    fn environments(&mut self, root: &Node) -> Node {
+    fn environments(&mut self, root: &Node, overlay: Option<&Overlay>) -> Node {
         let environments = self.keyed(root, "environments");
+        if let Some(overlay) = overlay {
+            let overlaid = overlay.apply(root, &environments, &mut self.sources, self.flaws);
+            return self.needed(overlaid).unwrap_or_default();
+        }
         let counted = match environments.pairs().len() {
             0 => Err(Flaw::new(environments.at, "there is no environment")
                 .hint("add one, as in `environments: { test: { region: eu-west-1 } }`")),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, SpanRelativeTo};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
@@ -17,7 +18,7 @@ use crate::templated::tree::{Node, Pair};
 use crate::{Cursor, EnvName, Files};
 
 /// A place that commits are deployed to.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct EnvironmentEntry {
     /// Where its state is, and its resources unless they say otherwise.
@@ -29,6 +30,7 @@ pub struct EnvironmentEntry {
     /// An S3 bucket for state and artifacts, in place of the one that driftless creates.
     pub bucket: Option<String>,
     /// How many good releases stay ready for a rollback. By default 20.
+    #[schemars(range(min = 1, max = 1000))]
     pub keep: Option<u32>,
     /// Whether drift is healed, which is the default, or only reported.
     pub drift: Option<DriftPolicy>,
@@ -124,6 +126,7 @@ impl EnvironmentEntry {
             paused: self.paused,
             sandbox: self.sandbox,
             copy_of: None,
+            definer: scope.document.definer,
         }
     }
 

@@ -1,5 +1,6 @@
 //! An environment's `gates`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::calendar;
@@ -10,7 +11,7 @@ use crate::model::{Admission, Closure, Hours, Window};
 use crate::templated::cursor::Flaw;
 
 /// What a commit must meet before its rollout starts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GatesEntry {
     /// How long it must have run upstream, such as `30m`.
@@ -22,7 +23,7 @@ pub struct GatesEntry {
 }
 
 /// When rollouts may start.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WindowEntry {
     /// An IANA time zone such as `Europe/Berlin`. By default UTC.

@@ -13,6 +13,7 @@ mod fields;
 mod function;
 mod gates;
 mod ignore;
+mod overlay;
 mod parameter;
 pub(crate) mod paths;
 mod problem;
@@ -20,6 +21,7 @@ mod render;
 mod resource;
 mod rollout;
 mod sandbox;
+mod schema;
 mod scope;
 mod stack;
 mod triggers;
@@ -30,10 +32,12 @@ use self::document::Document;
 pub use self::environment::EnvironmentEntry;
 pub(crate) use self::fields::fields_of;
 pub use self::gates::{GatesEntry, WindowEntry};
+pub use self::overlay::Overlay;
 use self::problem::Flaws;
 pub use self::problem::{Invalid, Problem, Report};
 use self::render::Renderer;
 pub use self::rollout::{CanaryEntry, CheckEntry, RolloutEntry};
+pub use self::schema::{REFERENCE_PATTERN, schema, schema_of, type_of, workload_fields};
 use self::scope::Scope;
 use crate::model::{Blueprint, Environment};
 use crate::templated::cursor::Flaw;
@@ -52,8 +56,13 @@ impl Project {
     /// A project that loads may still not render. One that does not load is refused with all that `validate` would
     /// find as well.
     pub fn load(files: &dyn Files, directory: &str) -> Result<Self, Invalid> {
+        Self::load_with(files, directory, None)
+    }
+
+    /// With an overlay, the project has that one environment.
+    pub fn load_with(files: &dyn Files, directory: &str, overlay: Option<&Overlay>) -> Result<Self, Invalid> {
         let mut flaws = Flaws::default();
-        let document = match Document::read(files, directory, &mut flaws) {
+        let document = match Document::read(files, directory, overlay, &mut flaws) {
             Ok(document) => document,
             Err(sources) => return Err(flaws.into_invalid(&sources)),
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use itertools::Itertools as _;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::VariantArray as _;
 
@@ -22,9 +23,9 @@ use crate::{Cursor, Kind, Limited, Place, Region, ResourceKey, Templated};
 pub(super) const SELECTORS: [&str; 2] = ["only", "overrides"];
 
 /// What every kind of resource has, apart from `tags` and the selectors.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Common {
+pub(super) struct Common {
     /// Its name in AWS. By default `<project>-<env>-<key>`.
     name: Option<String>,
     /// By default the environment's.

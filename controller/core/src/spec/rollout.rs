@@ -1,6 +1,7 @@
 //! An environment's `rollout`.
 
 use jiff::SignedDuration;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::environment::duration;
@@ -15,7 +16,7 @@ use crate::{Cursor, Kind, ResourceKey, Templated};
 const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 
 /// How a release takes traffic, and what it must pass.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RolloutEntry {
     /// Shares of traffic that new versions take, one after another, before they take it all.
@@ -29,7 +30,7 @@ pub struct RolloutEntry {
 }
 
 /// One step of a canary.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CanaryEntry {
     /// Percent, above 0 and below 100.
@@ -40,7 +41,7 @@ pub struct CanaryEntry {
 }
 
 /// A check. It has one of `invoke` and `http`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckEntry {
     /// The key of a function. Its new version must return without an error.
