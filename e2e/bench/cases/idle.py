@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import fleets
 from report import Row, megabytes, seconds
-from rig import Call, Rig, until
+from rig import Aws, Call, Rig, until
 
 COLUMNS = ("A controller with 2,000 functions", "")
 
@@ -15,6 +15,12 @@ TEST = ("--env", "test")
 
 def is_shared(call: Call) -> bool:
     return call.op.startswith("lambda:") and call.op not in ("lambda:GetFunction", "lambda:GetPolicy")
+
+
+def latest_alias_check(aws: Aws) -> str | None:
+    """The whole check reads a function twice, and the check of aliases once."""
+    reads = Counter(call.target for call in aws.done("lambda:GetFunction")[-40:])
+    return next((name for name in list(reads)[-5:-2] if reads[name] == 1), None)
 
 
 def run(rig: Rig) -> Iterator[Row]:
@@ -40,8 +46,7 @@ def run(rig: Rig) -> Iterator[Row]:
 
     # The worst moment for drift is just after the check has passed by.
     until("a pause between listings", lambda: time.time() - aws.done("lambda:ListFunctions")[-1].at > 2)
-    reads = Counter(call.target for call in aws.done("lambda:GetFunction")[-20:])
-    aliased = [name for name, count in reads.items() if count == 1][-1]
+    aliased = until("a check of aliases", lambda: latest_alias_check(aws))
     functions.update_alias(FunctionName=aliased, Name="live", FunctionVersion="$LATEST")
     moved = time.time()
 
