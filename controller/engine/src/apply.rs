@@ -1,12 +1,14 @@
 //! `apply`: one pass over some environments.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::future::pending;
 use std::sync::Arc;
 
 use driftless_core::pipeline::{Apply, Caller};
-use driftless_core::report::{Problem, WaitReason};
+use driftless_core::report::WaitReason;
 use driftless_core::status::Status;
+use futures::FutureExt;
 use futures::future::join_all;
 
 use crate::Engine;
@@ -17,12 +19,29 @@ impl Engine {
     /// Deploys each environment as far as its gates allow, after its upstreams, and only then checks them all for drift.
     /// `briefs` has each environment after its upstreams.
     pub async fn apply(self: &Arc<Self>, catalog: &Arc<Catalog>, briefs: Vec<Brief>, apply: &Apply) -> Vec<Status> {
+        let Ok(statuses) = self.apply_when(catalog, briefs, async { Ok::<_, Infallible>(apply.clone()) }).await;
+        statuses
+    }
+
+    /// The same, once `terms` has checked the commit. Meanwhile it signs in and reads, and writes nothing.
+    pub async fn apply_when<E>(
+        self: &Arc<Self>,
+        catalog: &Arc<Catalog>,
+        briefs: Vec<Brief>,
+        terms: impl Future<Output = Result<Apply, E>>,
+    ) -> Result<Vec<Status>, E> {
+        let names: BTreeSet<_> = briefs.iter().map(|brief| brief.environment.home.name.clone()).collect();
         let open = async |brief: Brief| {
             let environment = brief.environment.clone();
-            let runner = Runner::open(self, Some(catalog.clone()), brief, Caller::Apply(apply.clone())).await;
-            runner.map_err(|problem: Problem| Status::unreachable(&environment, problem, self.clock.now()))
+            let runner = Runner::open(self, Some(catalog.clone()), brief, Caller::Apply(Apply::default())).await;
+            let mut runner = runner.map_err(|problem| Status::unreachable(&environment, problem, self.clock.now()))?;
+            if environment.admission.after.is_disjoint(&names) {
+                runner.look_ahead().await;
+            }
+            Ok(runner)
         };
-        let mut runners = join_all(briefs.into_iter().map(open)).await;
+        let (apply, mut runners) = tokio::try_join!(biased; terms, join_all(briefs.into_iter().map(open)).map(Ok))?;
+        runners.iter_mut().flatten().for_each(|runner| runner.caller = Caller::Apply(apply.clone()));
 
         let mut waiting: Vec<&mut Runner> = runners.iter_mut().flatten().collect();
         while !waiting.is_empty() {
@@ -38,7 +57,7 @@ impl Engine {
             Ok(runner) => runner.finish_apply(!apply.only.is_empty()).await,
             Err(status) => status,
         };
-        join_all(runners.into_iter().map(finish)).await
+        Ok(join_all(runners.into_iter().map(finish)).await)
     }
 }
 

@@ -2,13 +2,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clap::Args;
-use driftless_core::model::Blueprint;
 use driftless_core::report::WaitReason;
 use driftless_core::spec::Project;
 use driftless_core::status::{Phase, Status};
 use driftless_core::{EnvName, Lineage, ResourceKey, pipeline};
 use driftless_engine::ports::{Head, Origin};
-use driftless_engine::{Brief, Checkout, Engine};
+use driftless_engine::{Brief, Checkout};
 
 use super::sandbox::Session;
 use crate::args::{Environments, Lease, Only, Output, RepositoryArgs, Sandbox};
@@ -62,8 +61,6 @@ pub struct Apply {
     output: Output,
 }
 
-type Blueprints = Vec<(EnvName, Blueprint)>;
-
 impl Apply {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
         let (workspace, engine) = (Workspace::open(repository)?, process::attended_engine(self.lease.duration)?);
@@ -78,27 +75,17 @@ impl Apply {
         }
         let head = self.head(&workspace).await?;
 
-        let (is_exact, repository) = (self.rev.is_some(), workspace.repository.clone());
-        let changed = process::blocking(move || Ok(if is_exact { Vec::new() } else { repository.uncommitted()? }));
-        let (changed, prepared) = tokio::join!(biased; changed, self.prepare(&workspace, &engine, &head));
-        let (briefs, blueprints) = match prepared {
-            // The mistake may have been mended, and not committed.
-            Err(invalid @ Failure::Invalid(_)) => {
-                return workspace.refuse_uncommitted(&changed?, None, |_, _| true).and(Err(invalid));
-            }
-            prepared => prepared?,
+        let checkout = match workspace.catalog.checkout(&head.commit.id).await {
+            Ok(checkout) => checkout,
+            Err(error) => return Err(blame(&workspace, &self.uncommitted(&workspace).await?, error.into())),
         };
-        let names: BTreeSet<_> = briefs.iter().map(|brief| &brief.environment.home.name).collect();
-        let chosen = blueprints.iter().filter(|(name, _)| names.contains(name));
-        let only = pipeline::select(&self.only.keys, chosen.flat_map(|(_, it)| it.resources.keys().cloned()))?;
-        let is_deployed =
-            |name: &EnvName, key: &ResourceKey| names.contains(name) && (only.is_empty() || only.contains(key));
-        workspace.refuse_uncommitted(&changed?, Some(&blueprints), is_deployed)?;
+        let governing = self.branch_project(&workspace).await.unwrap_or_else(|| checkout.project.clone());
+        let briefs = project::briefs(&governing, &self.environments.names, Some(Ok(head.clone())))?;
+        briefs.iter().try_for_each(refuse_sandbox)?;
 
-        let is_branch_head = is_branch_head(&workspace, &head).await;
-        let terms = pipeline::Apply { exact: is_exact, is_branch_head, only, recover: self.recover };
-        let applying = engine.apply(&workspace.catalog, briefs, &terms);
-        let statuses = process::wind_down(&engine, "the next `apply` goes on from here", applying).await?;
+        let names = briefs.iter().map(|brief| brief.environment.home.name.clone()).collect();
+        let applying = engine.apply_when(&workspace.catalog, briefs, self.terms(&workspace, &head, checkout, names));
+        let statuses = process::wind_down(&engine, "the next `apply` goes on from here", applying).await??;
 
         let report = Report::new(&statuses);
         self.output.print(&report, || report.pipeline(View::brief(engine.clock.now())))?;
@@ -131,22 +118,31 @@ impl Apply {
         }
     }
 
-    /// Reads the commit and validates every environment of it, and signs in meanwhile.
-    async fn prepare(&self, workspace: &Workspace, engine: &Engine, head: &Head) -> Result<(Vec<Brief>, Blueprints)> {
-        let Checkout { project, files } = workspace.catalog.checkout(&head.commit.id).await?;
-        let governing = self.branch_project(workspace).await.unwrap_or_else(|| project.clone());
-        let briefs = project::briefs(&governing, &self.environments.names, Some(Ok(head.clone())))?;
-        for brief in &briefs {
-            if let (Some(env), whole) = (&brief.environment.copy_of, &brief.environment.home.name) {
-                let name = whole.as_str().get(env.as_str().len() + 1..).unwrap_or_default();
-                let hint = format!("for a sandbox of that name, write `driftless apply --env {env} --as {name}`");
-                return Err(Failure::usage(format!("there is no environment `{whole}`"), hint));
-            }
-            // The session is shared. If there is none, the pass finds out for itself, and reports it.
-            let (connector, home) = (engine.connector.clone(), brief.environment.home.clone());
-            tokio::spawn(async move { drop(connector.connect(&home.region, home.role.as_deref()).await) });
-        }
-        Ok((briefs, process::blocking(move || Ok(project.validate(files.as_ref())?)).await?))
+    /// Validates every environment of the commit, and refuses uncommitted changes to those in `names`.
+    async fn terms(
+        &self,
+        workspace: &Workspace,
+        head: &Head,
+        Checkout { project, files }: Checkout,
+        names: BTreeSet<EnvName>,
+    ) -> Result<pipeline::Apply> {
+        let validated = process::blocking(move || Ok(project.validate(files.as_ref())?));
+        let (changed, blueprints) = tokio::join!(self.uncommitted(workspace), validated);
+        let changed = changed?;
+        let blueprints = blueprints.map_err(|failure| blame(workspace, &changed, failure))?;
+
+        let chosen = blueprints.iter().filter(|(name, _)| names.contains(name));
+        let only = pipeline::select(&self.only.keys, chosen.flat_map(|(_, it)| it.resources.keys().cloned()))?;
+        let is_deployed =
+            |name: &EnvName, key: &ResourceKey| names.contains(name) && (only.is_empty() || only.contains(key));
+        workspace.refuse_uncommitted(&changed, Some(&blueprints), is_deployed)?;
+        let is_branch_head = is_branch_head(workspace, head).await;
+        Ok(pipeline::Apply { exact: self.rev.is_some(), is_branch_head, only, recover: self.recover })
+    }
+
+    async fn uncommitted(&self, workspace: &Workspace) -> Result<Vec<String>> {
+        let (is_exact, repository) = (self.rev.is_some(), workspace.repository.clone());
+        process::blocking(move || Ok(if is_exact { Vec::new() } else { repository.uncommitted()? })).await
     }
 
     /// An environment's own fields, its gates among them, come from the branch, whichever commit --rev names.
@@ -154,6 +150,21 @@ impl Apply {
         self.rev.as_ref()?;
         let head = workspace.repository.head().await.ok()?;
         Some(workspace.catalog.newest_valid(&head).await.ok()?.project)
+    }
+}
+
+fn refuse_sandbox(brief: &Brief) -> Result<()> {
+    let (Some(env), whole) = (&brief.environment.copy_of, &brief.environment.home.name) else { return Ok(()) };
+    let name = whole.as_str().get(env.as_str().len() + 1..).unwrap_or_default();
+    let hint = format!("for a sandbox of that name, write `driftless apply --env {env} --as {name}`");
+    Err(Failure::usage(format!("there is no environment `{whole}`"), hint))
+}
+
+/// The mistake in an invalid commit may have been mended, and not committed.
+fn blame(workspace: &Workspace, changed: &[String], failure: Failure) -> Failure {
+    match failure {
+        Failure::Invalid(_) => workspace.refuse_uncommitted(changed, None, |_, _| true).err().unwrap_or(failure),
+        _ => failure,
     }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftless_core::report::{Problem, WaitReason};
+use driftless_core::state::Sweep;
 use driftless_core::status::{DriftStatus, FunctionStatus, Phase, Status, WaitStatus};
 use driftless_core::{EnvName, Key};
 use driftless_engine::Sandbox;
@@ -178,12 +179,27 @@ fn facts(status: &Status, view: View) -> Vec<String> {
         0 => "up to date".to_owned(),
         _ => format!("{} behind", count(commits, "commit")),
     });
-    let checked = status.revision.as_ref().map(|_| match status.checked {
-        Some(at) => format!("checked for drift {}", time::ago(at, view.now)),
-        None => "not fully checked for drift".to_owned(),
-    });
+    let checked = status.revision.as_ref().map(|_| checks(status, view.now));
     let controller = status.controller.as_ref().map(|name| format!("controller {name}"));
     [Some(status.region.to_string()), after, behind, checked, controller].into_iter().flatten().collect()
+}
+
+/// The age of the whole check, and of each cheaper or dearer kind that is made on its own.
+fn checks(status: &Status, now: Timestamp) -> String {
+    let whole = match status.checked {
+        Some(at) => format!("checked for drift {}", time::ago(at, now)),
+        None => "not fully checked for drift".to_owned(),
+    };
+    let others = status.checks.iter().filter_map(|(sweep, at)| {
+        let what = match sweep {
+            Sweep::Listing => "code and settings",
+            Sweep::Aliases => "aliases",
+            Sweep::StackResources => "stack resources",
+            Sweep::Whole => return None,
+        };
+        Some(format!("{what} {}", time::ago(*at, now)))
+    });
+    std::iter::once(whole).chain(others).join(", ")
 }
 
 fn wait(wait: &WaitStatus, now: Timestamp) -> Page {

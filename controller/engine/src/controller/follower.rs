@@ -68,7 +68,10 @@ impl Follower {
         let engine = self.runner.session.engine.clone();
         let mut verified = engine.verified.subscribe();
         while !engine.shutdown.is_cancelled() && self.brief.has_changed().is_ok() {
-            self.runner.brief = self.brief.borrow_and_update().clone();
+            let earlier = std::mem::replace(&mut self.runner.brief, self.brief.borrow_and_update().clone());
+            if earlier.head != self.runner.brief.head && !self.runner.has_upstreams() {
+                self.runner.look_ahead().await;
+            }
             self.runner.deploy().await;
             self.runner.tidy(news(self.brief.clone())).await;
 

@@ -22,10 +22,10 @@ pub(super) fn apply() {
             [
                 opts::set_server_connect_timeout_in_milliseconds(10_000),
                 opts::set_server_timeout_in_milliseconds(60_000),
-                opts::set_mwindow_size(4 * MIB),
-                opts::set_mwindow_mapped_limit(32 * MIB),
+                opts::set_mwindow_size(MIB),
+                opts::set_mwindow_mapped_limit(8 * MIB),
                 opts::set_mwindow_file_limit(128),
-                opts::set_cache_max_size(16 << 20),
+                opts::set_cache_max_size(4 << 20),
             ]
         };
         for error in results.into_iter().filter_map(Result::err) {

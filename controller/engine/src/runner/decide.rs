@@ -9,6 +9,7 @@ use driftless_core::report::{Problem, Reason};
 use driftless_core::state::{Followed, State};
 use driftless_core::{Commit, CommitId, EnvName, Lineage, Outline, Release, ReleaseId};
 use futures::future::join_all;
+use tokio::time::Instant;
 
 use super::Runner;
 use crate::catalog::Catalog;
@@ -31,6 +32,14 @@ impl Runner {
         }
         self.refresh_upstreams().await;
         Ok(())
+    }
+
+    /// Reads for the next pass, and meanwhile renders the head, which that pass is likely to want.
+    pub async fn look_ahead(&mut self) {
+        let Some(Ok(head)) = self.brief.head.clone() else { return };
+        let (outline, read) = tokio::join!(biased; self.render(&head.commit.id), self.refresh());
+        self.facts.outlines.insert(head.commit.id, outline);
+        self.read_ahead = Some((Instant::now(), read));
     }
 
     pub fn has_upstreams(&self) -> bool {
@@ -180,9 +189,15 @@ impl Runner {
         }
     }
 
-    async fn render(&self, commit: &CommitId) -> Result<Arc<Outline>, Problem> {
-        let checkout = self.catalog()?.checkout(commit).await?;
-        checkout.outline(&self.brief.environment, &self.session.cloud().identity().account, commit)
+    /// On a thread of its own, so that a large project holds up no call.
+    fn render(&self, commit: &CommitId) -> impl Future<Output = Result<Arc<Outline>, Problem>> + use<> {
+        let (catalog, commit) = (self.catalog().cloned(), commit.clone());
+        let (environment, account) = (self.brief.environment.clone(), self.session.cloud().identity().account.clone());
+        async move {
+            let checkout = catalog?.checkout(&commit).await?;
+            let rendering = tokio::task::spawn_blocking(move || checkout.outline(&environment, &account, &commit));
+            rendering.await.map_err(|error| Problem::new(Reason::Git, error))?
+        }
     }
 
     pub(super) fn catalog(&self) -> Result<&Arc<Catalog>, Problem> {

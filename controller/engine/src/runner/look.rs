@@ -99,7 +99,6 @@ impl Runner {
         let mut suspects = Vec::new();
         let inspected = async {
             survey.work.glance(&survey.nodes, Instant::now(), |node| suspects.extend(survey.unreported(node))).await?;
-            self.note_check(Sweep::Listing);
             let nodes = futures::stream::iter(survey.nodes.as_ref().clone());
             let mut found = nodes.map(|node| survey.inspect(node, Depth::Ordinary)).buffer_unordered(QUICK_AT_ONCE);
             while let Some(suspect) = found.next().await {

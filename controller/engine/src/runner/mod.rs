@@ -27,6 +27,7 @@ pub(crate) use heal::Suspect;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 pub(crate) use survey::Survey;
+use tokio::time::Instant;
 
 use crate::Engine;
 use crate::catalog::Catalog;
@@ -64,9 +65,11 @@ pub(crate) struct Runner {
     pub session: Arc<Session>,
     pub brief: Brief,
     catalog: Option<Arc<Catalog>>,
-    caller: Caller,
+    pub caller: Caller,
     facts: Facts,
     upstreams: BTreeMap<EnvName, decide::Upstream>,
+    /// When the documents were read ahead of the next pass, and how that went.
+    read_ahead: Option<(Instant, Result<(), Problem>)>,
     sight: Arc<Sight>,
     /// The alarms of the rollout in hand.
     alarms: Arc<Mutex<Vec<(usize, Place)>>>,
@@ -108,6 +111,7 @@ impl Runner {
             caller,
             facts: Facts::default(),
             upstreams: BTreeMap::new(),
+            read_ahead: None,
             sight: Arc::default(),
             alarms: Arc::default(),
             failed: None,
@@ -138,7 +142,10 @@ impl Runner {
     }
 
     async fn pass(&mut self) -> Result<Halts, Abort> {
-        self.refresh().await?;
+        match self.read_ahead.take() {
+            Some((at, read)) if at.elapsed() < TICK => read?,
+            _ => self.refresh().await?,
+        }
         self.heeded = self.session.controls().latest();
         if let Some(holder) = self.session.ledger.rival() {
             return Ok(Waiting::Lease { holder }.into());
