@@ -3,12 +3,13 @@
 use driftless_core::cloud::{Action, Answer, CloudError, Query, Reply};
 
 use crate::call::Call;
-use crate::lambda::{alias, function, layer, mapping, policy, wiring};
+use crate::lambda::{alias, code, function, layer, mapping, policy, wiring};
 use crate::{logs, notifications, ssm, stack};
 
 pub(crate) async fn read(call: &Call<'_>, query: &Query) -> Result<Answer, CloudError> {
     Ok(match query {
         Query::Function(qualifier) => Answer::Function(function::get(call, qualifier).await?.map(Box::new)),
+        Query::Code(qualifier) => Answer::Code(code::get(call, qualifier).await?),
         Query::Alias(alias) => Answer::Alias(alias::get(call, alias).await?),
         Query::Aliases => Answer::Aliases(alias::list(call).await?),
         Query::Statements(alias) => Answer::Statements(policy::statements(call, alias.as_ref()).await?),

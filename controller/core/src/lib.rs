@@ -3,6 +3,7 @@
 pub mod cloud;
 pub mod field;
 pub mod graph;
+pub mod import;
 pub mod model;
 pub mod network;
 pub mod pipeline;

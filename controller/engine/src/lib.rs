@@ -12,6 +12,7 @@ mod controller;
 mod deployed;
 mod desk;
 mod engine;
+mod import;
 mod ledger;
 mod listing;
 mod retry;

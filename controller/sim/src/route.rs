@@ -10,7 +10,7 @@ use crate::{s3, stack};
 
 pub(crate) fn read_action(query: &Query) -> &'static str {
     match query {
-        Query::Function(_) => "lambda:GetFunction",
+        Query::Function(_) | Query::Code(_) => "lambda:GetFunction",
         Query::Alias(_) => "lambda:GetAlias",
         Query::Aliases => "lambda:ListAliases",
         Query::Statements(_) => "lambda:GetPolicy",
@@ -32,6 +32,7 @@ pub(crate) fn read_action(query: &Query) -> &'static str {
 pub(crate) fn read(scope: &mut Scope, name: &str, query: &Query) -> Outcome<Answer> {
     Ok(match query {
         Query::Function(qualifier) => Answer::Function(function::get(scope, name, qualifier).map(Box::new)),
+        Query::Code(qualifier) => Answer::Code(function::code(scope, name, qualifier)),
         Query::Alias(wanted) => Answer::Alias(alias::list(scope, name).into_iter().find(|it| it.name == *wanted)),
         Query::Aliases => Answer::Aliases(alias::list(scope, name)),
         Query::Statements(alias) => Answer::Statements(wiring::statements(scope, name, alias.as_ref())),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use aws_sdk_lambda::operation::get_function::builders::GetFunctionFluentBuilder;
 use aws_sdk_lambda::types::{FunctionCode, FunctionConfiguration, LastUpdateStatus, PackageType, State};
 use driftless_core::cloud::{CloudError, Content, ErrorKind, LiveFunction, Qualifier, Readiness, Reply};
 use driftless_core::model::{Architecture, Artifact, Settings, Tags};
@@ -17,14 +18,19 @@ use crate::failure::without_values;
 /// Lambda copies and unzips the package before it answers.
 pub(super) const CODE_TIMEOUT: Duration = Duration::from_secs(180);
 
-pub(crate) async fn get(call: &Call<'_>, qualifier: &Qualifier) -> Result<Option<LiveFunction>, CloudError> {
-    let action = "lambda:GetFunction";
-    let request = call.lambda().get_function().function_name(call.name).set_qualifier(match qualifier {
+pub(super) const GET: &str = "lambda:GetFunction";
+
+pub(super) fn request(call: &Call<'_>, qualifier: &Qualifier) -> GetFunctionFluentBuilder {
+    call.lambda().get_function().function_name(call.name).set_qualifier(match qualifier {
         Qualifier::Latest => None,
         Qualifier::Version(version) => Some(version.to_string()),
         Qualifier::Alias(alias) => Some(alias.to_string()),
-    });
-    let Some(reply) = call.find(action, || request.clone().send()).await? else { return Ok(None) };
+    })
+}
+
+pub(crate) async fn get(call: &Call<'_>, qualifier: &Qualifier) -> Result<Option<LiveFunction>, CloudError> {
+    let request = request(call, qualifier);
+    let Some(reply) = call.find(GET, || request.clone().send()).await? else { return Ok(None) };
     let is_latest = *qualifier == Qualifier::Latest;
     if let Some(error) = reply.tags_error.filter(|_| is_latest) {
         return Err(call.error(
@@ -33,7 +39,7 @@ pub(crate) async fn get(call: &Call<'_>, qualifier: &Qualifier) -> Result<Option
             format!("{} ({})", error.message, error.error_code),
         ));
     }
-    let live = reply.configuration.ok_or_else(|| call.error(ErrorKind::Unavailable, action, "the reply is empty"))?;
+    let live = reply.configuration.ok_or_else(|| call.error(ErrorKind::Unavailable, GET, "the reply is empty"))?;
     let image = reply.code.and_then(|code| code.resolved_image_uri).map(|uri| Artifact::Image { uri }.code_sha());
     let unreadable = |reason| {
         let message = format!("its environment variables cannot be read with its key ({reason})");

@@ -1,4 +1,5 @@
 pub(crate) mod alias;
+pub(crate) mod code;
 pub(crate) mod function;
 pub(crate) mod layer;
 pub(crate) mod mapping;

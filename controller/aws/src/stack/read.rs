@@ -15,8 +15,10 @@ pub(crate) async fn read(call: &Call<'_>, query: &StackQuery) -> Result<StackAns
             let found = call.find(action, || sorted(client.describe_stacks().stack_name(call.name).send())).await?;
             StackAnswer::Describe(found.and_then(|found| convert::stack(found.stacks().first()?)).map(Box::new))
         }
-        StackQuery::Template { stack } => {
-            let request = client.get_template().stack_name(stack).template_stage(TemplateStage::Original);
+        StackQuery::Template { stack } | StackQuery::Processed { stack } => {
+            let is_processed = matches!(query, StackQuery::Processed { .. });
+            let stage = if is_processed { TemplateStage::Processed } else { TemplateStage::Original };
+            let request = client.get_template().stack_name(stack).template_stage(stage);
             let found = call.find(action, || sorted(request.clone().send())).await?;
             StackAnswer::Template(found.and_then(|found| found.template_body))
         }

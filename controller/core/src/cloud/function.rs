@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Settings, Tags};
 use crate::{AliasName, CodeSha, RevisionId, Version};
 
+/// In place of an alias, this names the unqualified function's own async settings.
+pub const LATEST: &str = "$LATEST";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Qualifier {
     Latest,
@@ -32,6 +35,13 @@ pub struct LiveFunction {
     /// Tags and concurrency belong to the whole function, and are only reliable on `$LATEST`.
     pub tags: Tags,
     pub reserved_concurrency: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LiveCode {
+    Zip(Vec<u8>),
+    /// Its URI, with a digest.
+    Image(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -32,6 +32,7 @@ pub struct Read {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
     Function(Qualifier),
+    Code(Qualifier),
     Alias(AliasName),
     Aliases,
     Statements(Option<AliasName>),
@@ -57,6 +58,7 @@ pub enum Query {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Function(Option<Box<LiveFunction>>),
+    Code(Option<LiveCode>),
     Alias(Option<Alias>),
     Aliases(Vec<Alias>),
     Statements(Vec<Statement>),

@@ -15,6 +15,10 @@ pub enum StackQuery {
     Template {
         stack: String,
     },
+    /// As its transforms left it. Its answer is a `Template` too.
+    Processed {
+        stack: String,
+    },
     /// Physical ids, by logical id. That of a nested stack is its stack id.
     Resources {
         stack: String,
@@ -98,7 +102,7 @@ impl StackQuery {
     pub fn action(&self) -> &'static str {
         match self {
             Self::Describe => "cloudformation:DescribeStacks",
-            Self::Template { .. } => "cloudformation:GetTemplate",
+            Self::Template { .. } | Self::Processed { .. } => "cloudformation:GetTemplate",
             Self::Resources { .. } => "cloudformation:ListStackResources",
             Self::Events { .. } => "cloudformation:DescribeStackEvents",
             Self::Importers(_) => "cloudformation:ListImports",

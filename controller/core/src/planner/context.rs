@@ -23,6 +23,8 @@ pub enum Purpose {
     Return,
     /// Drift, or a reference whose value has changed.
     Heal,
+    /// It is only compared with what is live, whoever deployed that.
+    Observe,
 }
 
 /// What stays the same while one release is worked on.

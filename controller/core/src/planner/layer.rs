@@ -59,11 +59,17 @@ pub(super) fn converge(cx: &Context, subject: &Subject, layer: &Layer) -> Decide
 }
 
 pub(super) fn examine(cx: &Context, subject: &Subject) -> Decided<Vec<Drift>> {
-    let serving = subject.record.versions.serving;
-    if serving.map(|version| cx.seen.layer(subject.place(), version)).transpose()?.flatten().is_some() {
-        return Ok(Vec::new());
-    }
-    Ok(vec![Drift::new(subject.key, "version", Shown::of(serving), Shown::text("deleted"))])
+    let serving = cx.serving_version(subject)?;
+    let live = serving.map(|version| cx.seen.layer(subject.place(), version)).transpose()?.flatten();
+    Ok(match (live, cx.is_observing()) {
+        (Some(_), false) => Vec::new(),
+        (None, false) => vec![Drift::new(subject.key, "version", Shown::of(serving), Shown::text("deleted"))],
+        (Some(live), true) => {
+            let other = Some(cx.artifact(subject.definition)?.code_sha()).filter(|wanted| *wanted != live.code);
+            Vec::from_iter(other.map(|it| Drift::new(subject.key, "code", Shown::text(it), Shown::text(&live.code))))
+        }
+        (None, true) => vec![Drift::deleted(subject.key)],
+    })
 }
 
 pub(super) fn delete(cx: &Context, owned: &Owned) -> Decided<()> {

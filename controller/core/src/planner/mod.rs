@@ -1,5 +1,6 @@
 //! Decides what to do next to each resource. Every function here returns data, and the engine carries it out.
 
+mod compare;
 mod context;
 mod function;
 mod layer;
@@ -15,7 +16,9 @@ mod values;
 mod verify;
 mod wiring;
 
+pub use compare::{Adoption, adoption, presume};
 pub use context::*;
+pub(crate) use function::holder;
 pub use function::{Share, Traffic, alias_differs, listing_differs, retreat, shift, traffic};
 pub use next::*;
 pub use node::*;
@@ -23,8 +26,10 @@ pub use ownership::*;
 pub use preview::*;
 pub use prune::*;
 pub use seen::*;
+pub(crate) use stack::Remote;
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
 };
 pub use values::variables;
 pub use verify::*;
+pub(crate) use wiring::public_url_grants;

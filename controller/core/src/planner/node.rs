@@ -1,5 +1,6 @@
 //! The life of a graph node, whatever its kind: it is admitted, staged, settled, and from then on examined.
 
+use super::compare::is_about_ownership;
 use super::function::{self, Goal};
 use super::wiring::Wires;
 use super::{Context, Decided, Next, Purpose, Subject, Title, all, layer, parameter, stack};
@@ -38,6 +39,9 @@ fn needs<'a>(outline: &'a Outline, key: &'a ResourceKey) -> impl Iterator<Item =
 
 /// Whether the node is deployed as defined, with the values that its references have now.
 pub fn is_current(cx: &Context, node: &Node) -> Decided<bool> {
+    if cx.is_observing() {
+        return Ok(true);
+    }
     let deployed = cx.subject(&node.resource())?.record.stamp(node);
     if deployed.map(|stamp| stamp.definition) != cx.release.digest(node) {
         return Ok(false);
@@ -117,12 +121,13 @@ pub fn examine(cx: &Context, node: &Node) -> Decided<Verdict> {
         return Ok(Verdict::Stale);
     }
     let subject = cx.subject(&node.resource())?;
-    let drift = match (node, &subject.definition.body) {
+    let mut drift = match (node, &subject.definition.body) {
         (Node::Wiring(key), _) => Wires::new(cx, key)?.map_or(Ok(Vec::new()), |wires| wires.examine())?,
         (_, Body::Function(_)) => Goal::new(cx, subject.key)?.examine()?,
         (_, Body::Layer(_)) => layer::examine(cx, &subject)?,
         (_, Body::Stack(_)) => stack::examine(cx, &subject)?,
         (_, Body::Parameter(body)) => parameter::examine(cx, &subject, body)?,
     };
+    drift.retain(|drift| !(cx.is_observing() && is_about_ownership(drift)));
     Ok(if drift.is_empty() { Verdict::Equal } else { Verdict::Drifted(drift) })
 }

@@ -54,6 +54,7 @@ impl Context<'_> {
         let refuse =
             |why: &str, hint: &str| fail(Problem::new(Reason::NotOwned, format!("{address} {why}")).hint(hint));
         match (mark, self.state.inventory.get(address)) {
+            _ if self.is_observing() => Ok(Title::Adopted),
             (Mark::Theirs(owner), _) => {
                 refuse(&format!("belongs to {owner}"), "give it another `name`, or remove it there with `retain: true`")
             }

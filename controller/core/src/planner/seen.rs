@@ -44,6 +44,7 @@ macro_rules! getters {
 impl Seen {
     getters! {
         function(qualifier: Qualifier) -> Option<&LiveFunction> = Query::Function(qualifier), Answer::Function(it) => it.as_deref();
+        code(qualifier: Qualifier) -> Option<&LiveCode> = Query::Code(qualifier), Answer::Code(it) => it.as_ref();
         alias(alias: &AliasName) -> Option<&Alias> = Query::Alias(alias.clone()), Answer::Alias(it) => it.as_ref();
         aliases() -> &[Alias] = Query::Aliases, Answer::Aliases(it) => it.as_slice();
         statements(alias: Option<&AliasName>) -> &[Statement] = Query::Statements(alias.cloned()), Answer::Statements(it) => it.as_slice();

@@ -81,7 +81,7 @@ impl Context<'_> {
     }
 
     fn serving(&self, kind: Kind, key: &Key) -> Decided<Option<Version>> {
-        Ok(self.subject(&ResourceKey::new(kind, key.clone()))?.record.versions.serving)
+        self.serving_version(&self.subject(&ResourceKey::new(kind, key.clone()))?)
     }
 }
 

@@ -51,8 +51,17 @@ impl Document {
         Self::parse_visiting(text, &mut |_| {})
     }
 
+    /// Keeps numbers and booleans as such, for a template that is to be written out again.
+    pub fn parse_typed(text: &str) -> Result<Self, Unreadable> {
+        Self::read(text, true, &mut |_| {})
+    }
+
     pub(super) fn parse_visiting(text: &str, visit: &mut dyn FnMut(Leaf)) -> Result<Self, Unreadable> {
-        let mut reader = Reader { events: Parser::new_from_str(text), path: Vec::new(), visit };
+        Self::read(text, false, visit)
+    }
+
+    fn read(text: &str, is_typed: bool, visit: &mut dyn FnMut(Leaf)) -> Result<Self, Unreadable> {
+        let mut reader = Reader { events: Parser::new_from_str(text), path: Vec::new(), is_typed, visit };
         let first = reader.next()?;
         let root = reader.value(first)?;
         match reader.next()? {
@@ -101,6 +110,7 @@ pub fn call(value: &Value) -> Option<(&str, &Value)> {
 struct Reader<'a> {
     events: Parser<'a, StrInput<'a>>,
     path: Vec<String>,
+    is_typed: bool,
     visit: &'a mut dyn FnMut(Leaf),
 }
 
@@ -141,7 +151,11 @@ impl<'a> Reader<'a> {
                 let is_block = matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. });
                 let span = span.byte_range().unwrap_or_default();
                 (self.visit)(Leaf { path: &self.path, text: &value, span, is_block });
-                Ok(value.into())
+                let may_have_type = self.is_typed && matches!(style, ScalarStyle::Plain { .. });
+                let typed = may_have_type.then(|| value.parse::<Value>().ok()).flatten();
+                // As a number, 1.10 would lose a digit.
+                let spelt = typed.as_ref().map(Value::to_string);
+                Ok(typed.filter(|_| spelt.as_deref() == Some(&value)).unwrap_or_else(|| value.into()))
             }
             Event::SequenceStart { .. } => {
                 let mut items = Vec::new();

@@ -74,7 +74,12 @@ impl Runner {
         }
         drift.sort_by(|left, right| (&left.resource, &left.field).cmp(&(&right.resource, &right.field)));
 
-        let changes = self.session.ledger.view(|state| planner::changes(state, before, &outline, &stale));
+        let mut changes = self.session.ledger.view(|state| planner::changes(state, before, &outline, &stale));
+        let (held, comparing) = work.compare_adoptions(&mut changes).await;
+        halts.absorb(comparing);
+        // Until something is deployed, a plan is a look at another tool's work. Their changes say that they are held.
+        let is_held = |it: &Problem| it.reason == Reason::NotOwned && it.resource.iter().any(|key| held.contains(key));
+        halts.problems.retain(|problem| live.is_some() || !is_held(problem));
         let (mut changes, detail_halts) = work.detail(changes, before).await;
         halts.absorb(detail_halts);
         planner::note_replacements(&mut changes, &outline);
@@ -137,8 +142,11 @@ impl Work {
 
     async fn detail_one(&self, change: &mut Change, before: Option<&Outline>) -> Result<(), Halt> {
         let key = change.resource.clone();
-        let Some(definition) =
-            self.release.definition(&key).filter(|_| !matches!(change.verb, Verb::Delete | Verb::LetGo))
+        let is_plain_adoption = change.verb == Verb::Adopt && (key.kind == Kind::Function || change.fields.is_empty());
+        let Some(definition) = self
+            .release
+            .definition(&key)
+            .filter(|_| !is_plain_adoption && !matches!(change.verb, Verb::Delete | Verb::LetGo))
         else {
             return Ok(());
         };

@@ -1,5 +1,6 @@
 //! Work on one release: the executor, and the orders in which it is run over the graph.
 
+mod compare;
 mod converge;
 mod execute;
 mod inspect;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use driftless_core::cloud::{Content, ErrorKind, LiveFunction, Qualifier, Readiness};
+use driftless_core::cloud::{Content, ErrorKind, LiveCode, LiveFunction, Qualifier, Readiness};
 use driftless_core::model::{Architecture, Settings, Tags};
 use driftless_core::{AliasName, CodeSha, RevisionId, Version};
 use tokio::time::Instant;
@@ -99,6 +99,12 @@ pub(crate) fn find<'a>(scope: &'a mut Scope, name: &str) -> Outcome<&'a mut Func
     let function = scope.here.lambda.functions.get_mut(name).ok_or_else(|| Refusal::missing("function"))?;
     function.settle(scope.now, &scope.options, scope.ids);
     Ok(function)
+}
+
+pub(crate) fn code(scope: &mut Scope, name: &str, qualifier: &Qualifier) -> Option<LiveCode> {
+    let code = find(scope, name).ok()?.edition(qualifier)?.1.snapshot.code.clone();
+    let image = || scope.images.keys().find(|uri| uri.ends_with(code.sha.as_str())).cloned().map(LiveCode::Image);
+    code.zip.as_ref().map(|zip| LiveCode::Zip(zip.to_vec())).or_else(image)
 }
 
 pub(crate) fn get(scope: &mut Scope, name: &str, qualifier: &Qualifier) -> Option<LiveFunction> {

@@ -115,7 +115,7 @@ pub(crate) fn read(scope: &mut Scope, name: &str, query: &StackQuery) -> Outcome
     let detection = top.and_then(|top| top.detection.as_ref());
     Ok(match query {
         StackQuery::Describe => StackAnswer::Describe(stacks.describe(name).map(Box::new)),
-        StackQuery::Template { stack } => {
+        StackQuery::Template { stack } | StackQuery::Processed { stack } => {
             StackAnswer::Template(built(stack).map(|built| built.text.replace(|c: char| !c.is_ascii(), "?")))
         }
         StackQuery::Resources { stack } => {

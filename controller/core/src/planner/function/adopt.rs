@@ -4,12 +4,13 @@ use super::{Goal, package_type_is_fixed};
 use crate::cloud::{Action, LiveFunction, Qualifier, Query, Readiness};
 use crate::field::{self, Field};
 use crate::model::{Definition, Function, Settings, Source, Tags};
-use crate::planner::{Context, Decided, Mark, OWNER_TAG, Poll, Title, all, fail, poll, write};
+use crate::planner::{Context, Decided, Mark, OWNER_TAG, Poll, Remote, Seen, Title, all, fail, poll, write};
 use crate::report::{Problem, Reason};
 use crate::state::{Address, Kept};
 use crate::{Digest, Place, ResourceKey};
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
+const LOGICAL_ID_TAG: &str = "aws:cloudformation:logical-id";
 
 pub(in crate::planner) fn admit(
     cx: &Context,
@@ -21,27 +22,34 @@ pub(in crate::planner) fn admit(
     let Some(latest) = cx.seen.function(&address.place, Qualifier::Latest)? else {
         return cx.title(address, definition, Mark::Absent);
     };
-    if let Some(stack) = latest.tags.get(STACK_TAG)
-        && cx.owned(address).is_none()
-        && is_held_by(cx, address, stack)?
-    {
+    let is_new = cx.owned(address).is_none();
+    if is_new && let Some(stack) = holder(cx.seen, &address.place)? {
         let problem = Problem::new(Reason::NotOwned, format!("{address} belongs to the stack {stack}"));
-        return fail(problem.hint("set its DeletionPolicy to Retain and remove it from that stack first"));
+        return fail(problem.hint(format!("`driftless import --stack {stack} --detach` writes the way out")));
     }
     let mark = cx.mark_in(Some(&latest.tags));
     let title = cx.title(address, definition, mark.clone())?;
     if matches!(function.code, Source::Image { .. }) != latest.is_image {
         return fail(package_type_is_fixed());
     }
-    if mark == Mark::Unmarked {
+    // A stack of this environment has passed its mark on to a function that has since left it.
+    if mark == Mark::Unmarked || is_new && title == Title::Adopted {
         cx.approved(&cx.terms.commit, hazards(cx, key, address, function, latest)?)?;
     }
     Ok(title)
 }
 
-/// CloudFormation leaves its tags on a function that outlived its stack.
-fn is_held_by(cx: &Context, address: &Address, stack: &str) -> Decided<bool> {
-    Ok(cx.seen.stack(&Place::new(&address.place.region, stack))?.is_some())
+/// The stack that holds the function. CloudFormation leaves its tags on one that it has retained and dropped.
+pub(crate) fn holder<'a>(seen: &'a Seen, function: &Place) -> Decided<Option<&'a str>> {
+    let latest = seen.function(function, Qualifier::Latest)?;
+    let Some(stack) = latest.and_then(|latest| latest.tags.get(STACK_TAG)) else { return Ok(None) };
+    let place = &Place::new(&function.region, stack);
+    let resources = Remote { seen, place }.resources(stack)?;
+    // A role or a table may have the function's name too.
+    let id = latest.and_then(|latest| latest.tags.get(LOGICAL_ID_TAG));
+    let is_it =
+        |(logical, physical): (&String, &String)| *physical == function.name && id.is_none_or(|id| id == logical);
+    Ok(resources.iter().any(is_it).then_some(stack))
 }
 
 /// What adopting it would break, unless someone has thought about it.
@@ -60,7 +68,9 @@ fn hazards(
 
     let (written, ignored) = (function.settings.written(), cx.ignored(key));
     let is_in_git = |field: &Field| ignored.covers(field) || written.keys().any(|it| it.covers(field));
-    let set = field::differences(&Settings::default(), &latest.content.settings).into_iter().map(|it| it.field);
+    let mut set = field::differences(&Settings::default(), &latest.content.settings);
+    set.retain(|it| (it.field.as_str(), it.found.as_deref()) != ("vpc.ipv6", Some("false")));
+    let set = set.into_iter().map(|it| it.field);
     let mut hazards: Vec<_> =
         set.filter(|field| !is_in_git(field)).map(|field| format!("clear {field} of {name}")).collect();
     if callers.contains(&true) {
@@ -70,6 +80,23 @@ fn hazards(
 }
 
 impl Goal<'_> {
+    /// What [`Self::take_over`] and the rollout after it would do to versions and traffic, in a few words each.
+    pub(in crate::planner) fn foresee_adoption(&self) -> Decided<Vec<String>> {
+        let (name, serving) = (&self.function.alias, self.cx.serving_version(&self.subject)?);
+        let served = self.read(serving.map_or(Qualifier::Latest, Qualifier::Version))?;
+        let matches = served.is_some_and(|served| self.accepts(&served.content));
+        let is_split = self.cx.seen.alias(self.place(), name)?.is_some_and(|alias| alias.canary.is_some());
+        let has_mappings = !self.cx.seen.mappings(self.place(), None)?.is_empty();
+        let notes = [
+            serving.is_none().then(|| format!("puts what is live behind the alias {name}")),
+            has_mappings.then(|| format!("moves its triggers to {name}")),
+            is_split.then(|| format!("ends the split of traffic on {name}")),
+            serving.filter(|_| matches).map(|version| format!("stays on version {version}")),
+            (!matches).then(|| "publishes a version".to_owned()),
+        ];
+        Ok(notes.into_iter().flatten().collect())
+    }
+
     /// Learns what is serving, for a function that the inventory has no version of: one that is being adopted, or
     /// whose record was lost. An adopted one gets its tag, what is live behind the alias, and its mappings moved there.
     pub(super) fn take_over(&self, latest: &LiveFunction) -> Decided<()> {
@@ -105,10 +132,12 @@ impl Goal<'_> {
             return write(place, Action::RetargetMapping { id: mapping.id.clone(), alias: name.clone() });
         }
 
-        let content = self.read(Qualifier::Version(version))?.map(|live| (&live.content.code, &live.content.settings));
+        let fingerprint = match self.read(Qualifier::Version(version))?.map(|live| &live.content) {
+            Some(content) if self.accepts(content) => self.fingerprint(),
+            content => Digest::of(&content.map(|content| (&content.code, &content.settings))),
+        };
         let made = self.cx.terms.sequence;
-        let kept =
-            Kept { version, fingerprint: Digest::of(&content), outputs: None, outside: None, made, foreign: adopted };
+        let kept = Kept { version, fingerprint, outputs: None, outside: None, made, foreign: adopted };
         self.subject.note(|record| {
             record.versions.keep(kept);
             record.versions.serving = Some(version);

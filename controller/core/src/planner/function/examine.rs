@@ -20,13 +20,16 @@ pub fn alias_differs(cx: &Context, key: &ResourceKey) -> Decided<bool> {
         return Ok(false);
     };
     let served = cx.seen.function(subject.place(), Qualifier::Alias(function.alias.clone()))?;
+    if cx.is_observing() {
+        return served.map_or(Ok(false), |served| listing_differs(cx, key, &served.content));
+    }
     Ok(served.and_then(|served| served.version) != subject.record.versions.serving)
 }
 
 impl Goal<'_> {
     pub(in crate::planner) fn examine(&self) -> Decided<Vec<Drift>> {
         let (cx, key) = (&self.cx, self.subject.key);
-        let serving = self.subject.record.versions.serving;
+        let serving = cx.serving_version(&self.subject)?;
         let qualifiers = [Qualifier::Latest].into_iter().chain(serving.map(Qualifier::Version));
         let reads = qualifiers.map(|qualifier| self.read(qualifier).map(drop));
         all(reads.chain([cx.seen.alias(self.place(), &self.function.alias).map(drop)]))?;
@@ -39,6 +42,7 @@ impl Goal<'_> {
         match serving.map(|version| self.read(Qualifier::Version(version))).transpose()?.flatten() {
             Some(served) if differences.is_empty() => differences = self.differences(&served.content),
             Some(_) => {}
+            None if cx.is_observing() => {}
             None => found.push(Drift::new(key, "version", Shown::of(serving), Shown::text("deleted"))),
         }
         let concurrency = self.wanted_concurrency(latest)?;
@@ -61,7 +65,7 @@ impl Goal<'_> {
     }
 
     fn alias_drift(&self, serving: Option<Version>) -> Decided<Vec<Drift>> {
-        if self.ignored.has("alias") {
+        if self.ignored.has("alias") || self.cx.is_observing() {
             return Ok(Vec::new());
         }
         let key = self.subject.key;

@@ -7,6 +7,7 @@ mod shift;
 mod stage;
 
 pub(super) use adopt::admit;
+pub(crate) use adopt::holder;
 pub use examine::{alias_differs, listing_differs};
 pub use shift::{Share, Traffic, retreat, shift, traffic};
 

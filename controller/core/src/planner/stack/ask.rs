@@ -32,6 +32,7 @@ macro_rules! getters {
 impl<'a> Remote<'a> {
     getters! {
         template(stack: &str) -> Option<&'a str> = StackQuery::Template { stack: stack.into() }, StackAnswer::Template(it) => it.as_deref();
+        processed(stack: &str) -> Option<&'a str> = StackQuery::Processed { stack: stack.into() }, StackAnswer::Template(it) => it.as_deref();
         resources(stack: &str) -> &'a BTreeMap<String, String> = StackQuery::Resources { stack: stack.into() }, StackAnswer::Resources(it) => it;
         events(stack: &str, since: Option<Timestamp>) -> &'a [StackEvent] = StackQuery::Events { stack: stack.into(), since }, StackAnswer::Events(it) => it.as_slice();
         importers(export: &str) -> &'a BTreeSet<String> = StackQuery::Importers(export.into()), StackAnswer::Importers(it) => it;

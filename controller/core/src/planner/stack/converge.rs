@@ -186,7 +186,7 @@ impl Attempt<'_> {
                 return wait(Waiting::Destructive { commit: self.cx.terms.commit.clone(), changes: losses });
             }
             Purpose::Return => "going back",
-            Purpose::Heal => "bringing it to git",
+            Purpose::Heal | Purpose::Observe => "bringing it to git",
         };
         fail(
             Problem::new(Reason::CannotConverge, format!("the stack stays as it is, because {doing} would {losses}"))

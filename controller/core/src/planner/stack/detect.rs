@@ -15,7 +15,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// Runs CloudFormation's own drift detection, which is slow. It finds nothing where it cannot be run.
 pub fn detect_stack_drift(cx: &Context, key: &ResourceKey) -> Decided<Vec<Drift>> {
     let (key, definition) = cx.definition(key)?;
-    if mark(cx, &definition.place)? != Mark::Ours {
+    if mark(cx, &definition.place)? != Mark::Ours && !cx.is_observing() {
         return Ok(Vec::new());
     }
     let ignored = cx.ignored(key);

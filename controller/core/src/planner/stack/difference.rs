@@ -21,7 +21,10 @@ pub fn examine(cx: &Context, subject: &Subject) -> Decided<Vec<Drift>> {
     cx.title(subject.address, subject.definition, mark(cx, subject.place())?)?;
     let goal = Goal::new(cx, subject)?;
     let mut found = goal.differences(live)?;
-    found.extend(goal.lags().then(|| goal.drift("dynamicReferences", "their current values", "earlier values")));
+    found.extend(
+        (goal.lags() && !cx.is_observing())
+            .then(|| goal.drift("dynamicReferences", "their current values", "earlier values")),
+    );
     found.extend(goal.protection(live).map(|wanted| goal.drift("terminationProtection", wanted, !wanted)));
     Ok(found)
 }
@@ -47,7 +50,7 @@ impl Goal<'_> {
 
         let is_secret = |name: &&String| self.is_no_echo(name) && !self.ignores_parameter(name);
         let secret = live.parameters.keys().find(is_secret).filter(|_| !is_untouched && applied.visible.is_some());
-        if applied.hidden != self.content.hidden {
+        if applied.hidden != self.content.hidden && !self.cx.is_observing() {
             found.push(Drift::new(self.subject.key, "parameters", Shown::Hidden, Shown::Hidden));
         } else if let Some(name) = secret.filter(|_| found.is_empty()) {
             let unknown = Shown::text("unknown since an update outside git");

@@ -15,6 +15,7 @@ mod preview;
 mod update;
 mod watch;
 
+pub(crate) use ask::Remote;
 pub use changes::ResourceChange;
 pub(super) use converge::converge;
 pub(super) use delete::delete;
@@ -36,11 +37,4 @@ pub(super) fn mark(cx: &Context, place: &Place) -> Decided<Mark> {
         (None, Mark::Ours | Mark::Unmarked) if stack.status.standing() == Standing::Shell => Mark::Absent,
         (None, mark) => mark,
     })
-}
-
-/// Whether the stack lists the resource. One that a stack has retained and dropped may still bear its tags.
-#[expect(dead_code, reason = "for the adoption of functions")]
-pub(super) fn holds(cx: &Context, stack: &Place, physical_id: &str) -> Decided<bool> {
-    let resources = ask::Remote { seen: cx.seen, place: stack }.resources(&stack.name)?;
-    Ok(resources.values().any(|id| id == physical_id))
 }

@@ -1,6 +1,7 @@
 //! An alias's permissions, triggers, URL, async settings and provisioned concurrency, and the retention of its logs.
 //! Only what git or the inventory names is read.
 
+mod bare;
 mod bucket;
 mod mapping;
 mod piece;
@@ -9,6 +10,7 @@ mod retention;
 use std::collections::BTreeSet;
 
 use self::mapping::mapping_part;
+pub(crate) use self::piece::public_url_grants;
 use self::piece::{Piece, pieces};
 use super::{Context, Decided, Next, Owned, Poll, Subject, all, drift, fail, poll};
 use crate::cloud::{Action, Qualifier, Query, Readiness, Write};
@@ -108,7 +110,11 @@ impl<'a> Wires<'a> {
         let ignored = self.cx.ignored(self.subject.key);
         let is_new = self.subject.record.versions.timeline.is_empty() && !self.subject.record.adopted;
         let pieces = self.pieces.iter().filter(|piece| is_new || !ignored.has(piece.field()));
-        let repairs = all(pieces.map(|piece| Ok(self.repair(piece)?.map(|repair| (piece, repair)))))?;
+        let repair = |piece| match self.repair(piece)? {
+            Some(repair) if repair.fields.is_empty() && self.cx.is_observing() => self.on_bare_function(piece, repair),
+            repair => Ok(repair),
+        };
+        let repairs = all(pieces.map(|piece| Ok(repair(piece)?.map(|repair| (piece, repair)))))?;
         Ok(repairs.into_iter().flatten().collect())
     }
 

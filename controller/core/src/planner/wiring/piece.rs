@@ -74,7 +74,7 @@ pub(super) fn pieces(cx: &Context, place: &Place, function: &Function) -> Decide
 }
 
 /// A public URL needs both. Without `via_url`, the second would open plain Invoke to everyone.
-fn public_url_grants() -> [Permission; 2] {
+pub(crate) fn public_url_grants() -> [Permission; 2] {
     let (anyone, action) = (Permission::to_invoke("*".to_owned()), "lambda:InvokeFunctionUrl".to_owned());
     [Permission { action, url_auth: Some(UrlAuth::None), ..anyone.clone() }, Permission { via_url: true, ..anyone }]
 }
