@@ -25,6 +25,8 @@ pub struct Engine {
     /// Names this process in leases and heartbeats. No other process may have the same.
     pub name: String,
     pub lease: Duration,
+    /// Its controller only compares the branch's head with AWS. It has no state and no lease, and writes nothing.
+    pub observes: bool,
     /// Once it is cancelled, work stops after the call in flight, and leases are given back.
     pub shutdown: CancellationToken,
     pub(crate) packager: Packager,
@@ -48,6 +50,7 @@ impl Engine {
             reporter,
             name,
             lease: Self::DEFAULT_LEASE,
+            observes: false,
             shutdown: CancellationToken::new(),
             packager: Packager::default(),
             verified: watch::Sender::new(0),

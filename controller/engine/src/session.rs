@@ -35,7 +35,7 @@ impl Session {
             ledger: Ledger::new(engine.clone(), store.clone(), state),
             interrupt: Mutex::new(engine.shutdown.child_token()),
             controls: Mutex::new(controls),
-            is_onlooker: false,
+            is_onlooker: engine.observes,
             engine,
             home,
             store,
@@ -65,6 +65,9 @@ impl Session {
 
     /// Reads the controls, and says whether they have changed.
     pub async fn refresh_controls(&self) -> Result<bool, Problem> {
+        if self.engine.observes {
+            return Ok(false);
+        }
         let known = self.controls.lock().etag.clone();
         let newer = self.store.newer(&self.store.layout.controls(), known.as_ref()).await?;
         Ok(newer.map(|newer| *self.controls.lock() = newer).is_some())

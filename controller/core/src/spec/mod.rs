@@ -136,6 +136,7 @@ impl Project {
     ) -> Scope<'a> {
         let (home, mut scope) = (&environment.home, Scope::new(&self.document, files, environment.original().as_str()));
         (scope.name, scope.region) = (home.name.as_str(), Some(home.region.clone()));
+        scope.ignore = &environment.ignore;
         (scope.account, scope.commit) = (account.cloned(), Some(commit.clone()));
         scope
     }

@@ -57,7 +57,7 @@ impl Renderer {
                     function::function(self.contents.source(scope, &at.field("code")), at).map(Body::Function)
                 }
                 Kind::Layer => function::layer(self.contents.source(scope, &at.field("code")), at).map(Body::Layer),
-                Kind::Stack => self.templates.stack(&head.place, scope, at).map(Body::Stack),
+                Kind::Stack => self.templates.stack(key, &head.place, scope, at).map(Body::Stack),
                 Kind::Parameter => plain.parameter(at).map(Body::Parameter),
             });
             resources.extend(body.map(|body| (key.clone(), Arc::new(head.with(body)))));

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::document::{Declared, Document};
 use super::paths::Lookup;
 use super::yaml::MAX_DEPTH;
+use crate::model::IgnoreRule;
 use crate::model::names;
 use crate::templated::cursor::{Flaw, excerpt, nearest};
 use crate::templated::syntax::{Call, Part, Parts, Token, tokens};
@@ -32,6 +33,7 @@ pub(super) struct Scope<'a> {
     pub region: Option<Region>,
     pub account: Option<AccountId>,
     pub commit: Option<CommitId>,
+    pub ignore: &'a [IgnoreRule],
     /// The paths that `${tree:…}` has named.
     pub trees: RefCell<BTreeSet<String>>,
     spent: Cell<usize>,
@@ -67,6 +69,7 @@ impl<'a> Scope<'a> {
     pub fn new(document: &'a Document, files: &'a dyn Files, environment: &'a str) -> Self {
         let (region, account, commit, trees, spent, exhausted, unknown) = Default::default();
         Self {
+            ignore: &[],
             document,
             files,
             environment,

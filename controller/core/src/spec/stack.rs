@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::problem::Flaws;
 use super::resource::part;
 use super::scope::Scope;
+use crate::field::Field;
 use crate::model::{Blueprint, Body, Source, Stack, StackSettings};
 use crate::template::{self, Inputs, Interface, Loaded, TemplateError};
 use crate::templated::cursor::Flaw;
@@ -19,11 +20,15 @@ pub(super) struct Templates {
 }
 
 impl Templates {
-    pub fn stack(&mut self, place: &Place, scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Stack> {
+    pub fn stack(&mut self, key: &ResourceKey, place: &Place, scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Stack> {
         let (settings, given) = part::<StackSettings>(at);
         let loaded = self.load(scope, &at.field("template"))?;
         if let (Ok(interface), Some(given)) = (&loaded.interface, given) {
-            check_parameters(interface, &given, &at.field("parameters"));
+            let is_ignored = |name: &str| {
+                let field = Field::from("parameters").child(name);
+                scope.ignore.iter().any(|rule| rule.applies_to(key) && rule.field.covers(&field))
+            };
+            check_parameters(interface, &given, is_ignored, &at.field("parameters"));
             check_capabilities(interface, &given, &at.field("capabilities"));
         }
         let parameters = at.field("parameters").node().map_or(&[][..], Node::pairs).iter();
@@ -88,11 +93,12 @@ pub(super) fn stacks(blueprint: &Blueprint) -> impl Iterator<Item = (&ResourceKe
     })
 }
 
-fn check_parameters(interface: &Interface, given: &StackSettings, at: &Cursor<'_>) {
+/// One that is under `ignore` keeps the value that the stack has, so git need not give any.
+fn check_parameters(interface: &Interface, given: &StackSettings, is_ignored: impl Fn(&str) -> bool, at: &Cursor<'_>) {
     let declared: Vec<&str> = interface.parameters.keys().map(String::as_str).collect();
     at.only_keys("template parameter", &declared);
     for (name, _) in interface.parameters.iter().filter(|(_, declared)| declared.default.is_none()) {
-        if !given.parameters.contains_key(name) {
+        if !given.parameters.contains_key(name) && !is_ignored(name) {
             at.field(name).refuse("is missing", Some("the template has no default for it"));
         }
     }

@@ -3,7 +3,7 @@
 use driftless_core::pipeline::Caller;
 use driftless_core::report::Findings;
 use driftless_core::state::Heartbeat;
-use driftless_core::status::Status;
+use driftless_core::status::{Phase, Status};
 
 use super::Runner;
 use crate::ledger::Abort;
@@ -35,7 +35,9 @@ impl Runner {
         let (environment, findings, now) = (&self.brief.environment, self.findings(), self.session.now());
         let status = self.session.ledger.view(|state| Status::new(environment, state, &findings, now));
         let account = Some(self.session.cloud().identity().account.clone());
-        Status { account, behind: self.behind, ..status }.with_checks(&self.checked)
+        // No deploy vouches for an observed release, so it is not ready before all of it has been looked at.
+        let phase = if self.is_unchecked && status.phase == Phase::Ready { Phase::Progressing } else { status.phase };
+        Status { account, phase, behind: self.behind, ..status }.with_checks(&self.checked)
     }
 
     pub fn announce(&self) {
@@ -85,6 +87,9 @@ impl Runner {
     /// Gives back the lease and takes back the heartbeat. A rollout stays where it is, for whoever comes next.
     pub async fn retire(self) {
         let Session { ledger, engine, home, .. } = self.session.as_ref();
+        if engine.observes {
+            return;
+        }
         let is_ours = |beat: &Heartbeat| beat.controller == engine.name;
         let retired = async {
             if self.caller == Caller::Controller {

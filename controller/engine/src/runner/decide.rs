@@ -25,6 +25,9 @@ impl Runner {
     /// Reads the state, the controls and the upstreams' states.
     pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
         let session = self.session.clone();
+        if session.engine.observes {
+            return Ok(());
+        }
         let is_first = !session.ledger.is_sound() && self.checked.is_empty();
         tokio::try_join!(session.ledger.refresh(), session.refresh_controls())?;
         if is_first {

@@ -57,7 +57,7 @@ impl Runner {
     pub fn note_check(&mut self, sweep: Sweep) {
         self.checked.insert(sweep, self.session.now());
         if sweep == Sweep::Whole {
-            self.checking = Halts::default();
+            (self.checking, self.is_unchecked) = (Halts::default(), false);
         }
     }
 

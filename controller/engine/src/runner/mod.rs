@@ -6,6 +6,7 @@ mod decide;
 mod destroy;
 mod heal;
 mod look;
+mod observe;
 mod plan;
 mod rollout;
 mod supervise;
@@ -79,6 +80,8 @@ pub(crate) struct Runner {
     heeded: Serial,
     /// There may be old versions and artifacts to delete.
     is_untidy: bool,
+    /// An observed release has yet to be checked in full.
+    is_unchecked: bool,
 
     /// What the latest deploy, prune and check have each left open.
     deploying: Halts,
@@ -117,6 +120,7 @@ impl Runner {
             failed: None,
             heeded: Serial::default(),
             is_untidy: true,
+            is_unchecked: false,
             deploying: Halts::default(),
             pruning: Halts::default(),
             checking: Halts::default(),
@@ -129,6 +133,9 @@ impl Runner {
 
     /// Takes the environment as far as it can go without waiting: for a gate, a canary step or a rival.
     pub async fn deploy(&mut self) {
+        if self.session.engine.observes {
+            return self.observe().await;
+        }
         self.deploying = loop {
             self.sight = Arc::default();
             match self.pass().await {
@@ -225,6 +232,7 @@ impl Runner {
     async fn live_work(&mut self, purpose: Purpose) -> Result<Option<Work>, Problem> {
         let Some(live) = self.session.ledger.view(|state| state.live().cloned()) else { return Ok(None) };
         let release = self.release(live.release).await?;
+        let purpose = if self.session.engine.observes { Purpose::Observe } else { purpose };
         Ok(Some(self.work(release, &live.intent.commit.id, live.sequence, purpose)))
     }
 

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use driftless_core::state::{Cause, Followed, Intent, State, Sweep};
-use driftless_core::status::{Phase, Status};
+use driftless_core::state::{Cause, Followed, Intent, State};
 use driftless_core::{Release, planner};
 
 use super::Runner;
@@ -31,7 +30,8 @@ impl Runner {
         let wanted: Vec<_> = outline.sources().map(|(_, region, source)| (region.clone(), source)).collect();
         let (packager, layout, mut available) =
             (&session.engine.packager, &session.store.layout, self.shelved_artifacts(&outline));
-        let packaging = packager.package(session.cloud(), layout, &checkout.files, &wanted, &available, Delivery::DryRun);
+        let packaging =
+            packager.package(session.cloud(), layout, &checkout.files, &wanted, &available, Delivery::DryRun);
         let Some(packaged) = session.engine.shutdown.run_until_cancelled(packaging).await else { return Ok(()) };
         available.extend(packaged.map_err(|error| halt_of(error, &commit.id))?);
         let release = Arc::new(Release::new(outline.clone(), &available));
@@ -48,14 +48,5 @@ impl Runner {
         self.facts = Default::default();
         self.facts.releases.insert(release.id, Ok(release));
         Ok(())
-    }
-
-    /// No deploy vouches for an observed release, so it is not ready before all of it has been looked at.
-    pub(super) fn as_observed(&self, status: Status) -> Status {
-        if self.is_unchecked && status.phase == Phase::Ready { Status { phase: Phase::Progressing, ..status } } else { status }
-    }
-
-    pub(super) fn note_observation(&mut self, sweep: Sweep) {
-        self.is_unchecked &= sweep != Sweep::Whole;
     }
 }
