@@ -51,7 +51,7 @@ pub struct HomeArgs {
 #[derive(Args, Clone, Debug)]
 pub struct Environments {
     /// Only this environment; may be repeated [default: all]
-    #[arg(short, long = "env", value_name = "ENV", value_delimiter = ',')]
+    #[arg(short = 'e', long = "env", value_name = "ENV", value_delimiter = ',')]
     pub names: Vec<String>,
 }
 

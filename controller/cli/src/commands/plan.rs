@@ -62,16 +62,8 @@ impl Plan {
 
         let plan = async |brief: Brief| {
             let environment = brief.environment.clone();
-            let plan = engine.plan(brief, &draft.checkout, &draft.id).await.unwrap_or_else(|problem| planner::Plan {
-                name: environment.home.name.clone(),
-                live: None,
-                changes: Vec::new(),
-                drift: Vec::new(),
-                heals: false,
-                waiting: Vec::new(),
-                problems: vec![problem],
-            });
-            Planned { environment, plan }
+            let plan = engine.plan(brief, &draft.checkout, &draft.id).await;
+            Planned { plan: plan.unwrap_or_else(|problem| plan::failed(&environment, problem)), environment }
         };
         let planning = join_all(draft.briefs(&self.environments.names)?.into_iter().map(plan));
         let planned = process::wind_down(&engine, "nothing was changed", planning).await?;

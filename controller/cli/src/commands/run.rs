@@ -62,7 +62,7 @@ impl Run {
         let (board, meter) = (Arc::new(Board::default()), metrics.clone());
         let aws =
             process::aws()?.on_call(move |service, operation, result| meter.count_call(service, operation, result));
-        let audience = Audience(vec![Arc::new(Journal::default()), metrics.clone(), board.clone()]);
+        let audience = Audience(vec![metrics.clone(), board.clone(), Arc::new(Journal::default())]);
         let engine = process::engine(aws, Arc::new(audience), self.lease.duration);
 
         process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;

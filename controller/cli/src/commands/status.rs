@@ -71,7 +71,7 @@ impl Status {
         let names = [self.named.as_slice(), &self.environments.names].concat();
         let Located { catalog, briefs } = locator.locate(engine, &names).await?;
         let originals = briefs.iter().map(|brief| &brief.environment).filter(|environment| environment.sandbox);
-        let (statuses, sandboxes) = tokio::join!(
+        let (mut statuses, sandboxes) = tokio::join!(
             join_all(briefs.iter().map(|brief| engine.status(catalog.clone(), brief.clone()))),
             join_all(originals.map(|original| engine.sandboxes(&original.home))),
         );
@@ -80,6 +80,8 @@ impl Status {
         {
             tracing::warn!("the sandboxes cannot be listed: {problem}");
         }
+        // Without git, only a live release tells what an environment comes after.
+        statuses.sort_by_key(|status| catalog.is_none() && status.revision.is_none());
         Ok(Sight { statuses, sandboxes: sandboxes.into_iter().flatten().flatten().collect() })
     }
 

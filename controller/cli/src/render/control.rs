@@ -21,7 +21,7 @@ pub struct Receipt<'a> {
 }
 
 impl Receipt<'_> {
-    pub fn headline(&self) -> Line {
+    fn headline(&self) -> Line {
         Line::new().good("✓ ").bold(&self.environment.home.name).plain(format!(": {}", self.command))
     }
 
@@ -66,8 +66,8 @@ impl Receipt<'_> {
             }
             Command::Approve(_) => "It rolls out once its other gates are open.".to_owned(),
             Command::Promote(promotion) => format!(
-                "It skips the upstreams and the gates{}, and holds until the pipeline has caught up.",
-                if promotion.now { ", the canary and the bake" } else { "" }
+                "It skips the upstreams{}, and holds until the pipeline has caught up.",
+                if promotion.now { ", the gates, the canary and the bake" } else { " and the gates" }
             ),
             Command::Pin { .. } => "That commit is deployed, and newer ones wait until it is unpinned.".to_owned(),
             Command::Unpin { .. } => "It follows the pipeline again, through its gates.".to_owned(),
@@ -88,10 +88,12 @@ impl Receipt<'_> {
         match (self.state.controller(self.now), self.command) {
             (Some(beat), _) => Line::new().dim(format!("The controller {} obeys in seconds.", beat.controller)).into(),
             (None, Command::Pause { .. }) => Page::default(),
-            (None, _) => Line::new()
-                .plain(format!("No controller follows {name}, so this takes effect at the next "))
-                .accent(format!("driftless apply --env {name}"))
-                .into(),
+            (None, _) => {
+                let mut page =
+                    Page::from(Line::new().plain(format!("No controller follows {name}, so that is left to")));
+                page.add(remedy(Some(&format!("driftless apply --env {name}"))).indented(2));
+                page
+            }
         }
     }
 }

@@ -59,7 +59,7 @@ struct Section {
 impl Section {
     fn of(planned: &Planned) -> Self {
         let plan = &planned.plan;
-        let needs_attention = !plan.waiting.is_empty() || !plan.problems.is_empty();
+        let needs_attention = plan::waits(plan) > 0 || !plan.problems.is_empty();
         let mut page = Page::from(plan::heading(planned));
         // What needs attention comes first here, so that it is never what gets cut.
         page.add_apart(plan::obstacles(planned));
@@ -92,4 +92,69 @@ fn block(page: &Page, mut room: usize) -> String {
 fn inert(line: &Line) -> String {
     let text = line.clone().clipped(LONGEST_LINE).render(false);
     if text.trim_start().starts_with('`') { format!("· {text}") } else { text.trim_end().to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use driftless_core::model::{Environment, Home};
+    use driftless_core::planner::{Change, FieldChange, Plan, Verb};
+    use driftless_core::report::{Problem, Reason};
+    use driftless_core::{Kind, ResourceKey};
+
+    use super::*;
+
+    fn planned(name: &str, functions: usize, description: &str) -> Planned {
+        let change = |number| Change {
+            resource: ResourceKey::new(Kind::Function, format!("f{number}")),
+            name: format!("shop-{name}-f{number}"),
+            verb: Verb::Update,
+            fields: vec![FieldChange { field: "description".into(), before: None, after: Some(description.into()) }],
+            notes: vec![description.to_owned()],
+            awaits_values: false,
+            stack: None,
+        };
+        let (project, region) = ("shop".into(), "eu-west-1".into());
+        let environment =
+            Environment::at(Home { project, name: name.into(), region, account: None, role: None, bucket: None });
+        let problem = Problem::new(Reason::Refused, format!("{name} is refused\n{description}"));
+        let changes = (0..functions).map(change).collect();
+        Planned { plan: Plan { changes, ..super::plan::failed(&environment, problem) }, environment }
+    }
+
+    fn outside_blocks(comment: &str) -> String {
+        let mut is_inside = false;
+        let is_outside = |line: &&str| {
+            is_inside ^= line.trim_start().starts_with("```");
+            !is_inside
+        };
+        let outside = comment.lines().filter(is_outside).join("\n");
+        assert!(!is_inside, "a block is left open");
+        outside
+    }
+
+    #[test]
+    fn text_from_the_repository_stays_inside_its_block() {
+        let comment = comment(None, &[planned("test", 2, "```\n@team </details>\r```\n<img src=x> @team")]);
+        assert!(comment.contains("@team </details>"));
+        assert!(!outside_blocks(&comment).contains('@'), "{comment}");
+    }
+
+    #[test]
+    fn a_large_fleet_fills_the_comment_and_keeps_what_matters() {
+        let plans = [planned("test", 2000, "größer"), planned("small", 3, "x"), planned("prod", 2000, "größer")];
+        let comment = comment(None, &plans);
+        assert!((LONGEST_COMMENT - 1000..=LONGEST_COMMENT).contains(&comment.len()), "{}", comment.len());
+        for kept in ["shop-small-f2", "shop-test-f100", "shop-prod-f100", "prod is refused", "2000 to update"] {
+            assert!(comment.contains(kept), "{kept}");
+        }
+        assert_eq!(outside_blocks(&comment).matches("</details>").count(), 3);
+    }
+
+    #[test]
+    fn very_many_environments_still_fit() {
+        let plans = (0..300).map(|number| planned(&format!("e{number}"), 20, &"é".repeat(2000))).collect_vec();
+        let comment = comment(None, &plans);
+        assert!(comment.len() <= LONGEST_COMMENT, "{}", comment.len());
+        assert!(comment.contains("This leaves out 250 more environments."));
+    }
 }

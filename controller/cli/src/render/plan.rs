@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
-use driftless_core::Commit;
 use driftless_core::cloud::Effect;
 use driftless_core::field::Field;
 use driftless_core::model::{Admission, Environment};
 use driftless_core::planner::{Change, FieldChange, Plan, ResourceChange, StackPreview, Verb};
-use driftless_core::report::Drift;
+use driftless_core::report::{Drift, Problem};
+use driftless_core::{Commit, ResourceKey};
 use itertools::Itertools;
 
 use super::{commit, count, errors, status, time};
@@ -18,6 +18,12 @@ const LONGEST_VALUE: usize = 300;
 pub struct Planned {
     pub environment: Environment,
     pub plan: Plan,
+}
+
+/// Stands in for the plan of an environment that cannot be read, so that the others are still shown.
+pub fn failed(environment: &Environment, problem: Problem) -> Plan {
+    let (name, problems) = (environment.home.name.clone(), vec![problem]);
+    Plan { name, live: None, changes: Vec::new(), drift: Vec::new(), heals: false, waiting: Vec::new(), problems }
 }
 
 pub fn page(target: Option<&Commit>, planned: &[Planned]) -> Page {
@@ -64,12 +70,26 @@ pub fn differences(plan: &Plan) -> Page {
 /// What would hold the changes up, or make them fail.
 pub fn obstacles(Planned { environment, plan }: &Planned) -> Page {
     let mut page: Page = gates(&environment.admission).filter(|_| !plan.changes.is_empty()).into_iter().collect();
+    for stack in stacks_that_can_lose_data(plan) {
+        page.add(Line::new().warn("◌ ").plain(format!("{stack} can lose data, so it and all that needs it wait")));
+        page.add(status::remedy(Some(&format!("driftless approve {} REV --destructive", plan.name))).indented(2));
+    }
     for waiting in &plan.waiting {
         page.add(Line::new().warn("◌ ").plain(waiting));
         page.add(status::remedy(waiting.remedy(&plan.name).as_deref()).indented(2));
     }
     page.add_apart(plan.problems.iter().flat_map(|it| errors::complaint(&it.into())).collect::<Page>());
     page
+}
+
+fn stacks_that_can_lose_data(plan: &Plan) -> impl Iterator<Item = &ResourceKey> {
+    let is_destructive = |change: &&Change| change.stack.iter().flat_map(|it| &it.changes).any(|it| it.destructive);
+    plan.changes.iter().filter(is_destructive).map(|change| &change.resource)
+}
+
+/// How many things would wait for a person, the gates aside.
+pub fn waits(plan: &Plan) -> usize {
+    plan.waiting.len() + stacks_that_can_lose_data(plan).count()
 }
 
 fn gates(Admission { after, soak, approval, window }: &Admission) -> Option<Line> {
@@ -97,10 +117,18 @@ fn change(change: &Change) -> Page {
     let title = Line::new().toned(tone, format!("{sign} {} ", change.verb)).bold(&change.resource);
     let mut details = Page::table(change.fields.iter().map(field));
     details.add(change.stack.as_ref().map(stack).unwrap_or_default());
-    details.add(change.notes.iter().map(|note| Line::new().dim(format!("· {note}"))).collect::<Page>());
+    details.add(notes(&change.notes));
     let mut page = Page::from(title.dim(format!("  {}", change.name)));
     page.add(details.indented(4));
     page
+}
+
+/// All that is known after apply shares one line.
+fn notes(notes: &[String]) -> Page {
+    let (unknown, others): (Vec<&str>, Vec<&String>) =
+        notes.iter().map(|note| note.strip_suffix(" is known after apply").ok_or(note)).partition_result();
+    let unknown = (!unknown.is_empty()).then(|| format!("known after apply: {}", unknown.join(", ")));
+    others.into_iter().chain(&unknown).map(|note| Line::new().dim(format!("· {note}"))).collect()
 }
 
 fn value(tone: Tone, text: impl Display) -> Line {
@@ -169,7 +197,7 @@ pub fn summary(plan: &Plan) -> Line {
     let drifted = plan.drift.iter().map(|drift| &drift.resource).dedup().count();
     let others = [
         (drifted, Tone::Drift, format!("{drifted} drifted")),
-        (plan.waiting.len(), Tone::Warn, count(plan.waiting.len(), "wait")),
+        (waits(plan), Tone::Warn, format!("{} waiting", waits(plan))),
         (plan.problems.len(), Tone::Bad, count(plan.problems.len(), "problem")),
     ];
     let parts = changes.into_iter().chain(others).filter(|(number, ..)| *number > 0);

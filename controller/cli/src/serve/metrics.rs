@@ -206,3 +206,39 @@ impl Gauges {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use driftless_core::ResourceKey;
+    use driftless_core::model::Environment;
+    use driftless_core::report::Findings;
+    use driftless_core::state::State;
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::serve::{Audience, Board};
+
+    const HEALED: &str = r#"driftless_drift_healed_total{environment="test",kind="function",project="shop"}"#;
+
+    #[test]
+    fn series_start_at_zero_and_leave_with_what_they_describe() {
+        let (project, name, region) = ("shop".into(), "test".into(), "eu-west-1".into());
+        let home = Home { project, name, region, account: None, role: None, bucket: None };
+        let environment = Environment::at(home.clone());
+        let empty = Status::new(&environment, &State::default(), &Findings::default(), Timestamp::UNIX_EPOCH);
+        let (metrics, board) = (Arc::new(Metrics::new().unwrap()), Arc::new(Board::default()));
+        let scrape_after = |notice| {
+            Audience(vec![metrics.clone(), board.clone()]).report(&home, notice);
+            metrics.scrape(&board.statuses()).unwrap()
+        };
+
+        let with_api = Status { resources: vec![(Kind::Function, "api".into())], ..empty.clone() };
+        let first = scrape_after(Notice::Status(&with_api));
+        assert!(first.contains(&format!("{HEALED} 0")) && first.contains(r#"name="api",project="shop"} 0"#), "{first}");
+        let api = ResourceKey::new(Kind::Function, "api");
+        assert!(scrape_after(Notice::DriftHealed(&api)).contains(&format!("{HEALED} 1")));
+        let pruned = scrape_after(Notice::Status(&empty));
+        assert!(pruned.contains(&format!("{HEALED} 1")) && !pruned.contains("api"), "{pruned}");
+        assert!(!scrape_after(Notice::Dropped).contains("shop"));
+    }
+}

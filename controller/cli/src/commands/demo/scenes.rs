@@ -66,7 +66,7 @@ async fn revert_without_a_version(stage: &mut Stage, first: &CommitId) -> Result
     stage.scene("A revert returns to the version that is there")?;
     let versions = || stage.aws.versions("shop-test-api").len();
     let before = versions();
-    let commit = stage.commit_greeting("Hello", &format!("Revert to {}", first.short()))?;
+    let commit = stage.commit_greeting("Hello", &format!("Revert the greeting to {}", first.short()))?;
     stage.until_live("test", &commit).await?;
     stage.conclude(format!(
         "{}, with {}",
