@@ -23,7 +23,7 @@ pub use verified::*;
 use crate::graph::Node;
 use crate::model::{Artifact, SourceId};
 use crate::report::Findings;
-use crate::{Commit, CommitId, Outline, Region, ReleaseId, ResourceKey};
+use crate::{Commit, CommitId, Kind, Outline, Region, ReleaseId, ResourceKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,6 +83,26 @@ impl State {
     pub fn unsettled(&self, outline: &Outline) -> BTreeSet<Node> {
         let deployed = |node: &Node| Some(self.record(outline, &node.resource())?.stamp(node)?.definition);
         outline.graph.nodes().filter(|node| deployed(node) != outline.digest(node)).cloned().collect()
+    }
+
+    /// The nodes of the live release that may be checked and healed, because no rollout has them in hand. One that waits
+    /// for an approval may wait for days, so it keeps only what it has begun on.
+    pub fn at_rest(&self, live: &Outline) -> BTreeSet<Node> {
+        let nodes = live.graph.nodes().filter(|_| !self.returning);
+        let Some(rollout) = &self.rollout else { return nodes.cloned().collect() };
+        let in_scope = |node: &&Node| live.address(&node.resource()).is_some_and(|it| rollout.scope.contains(&it));
+        if !rollout.parked {
+            return nodes.filter(|node| !in_scope(node)).cloned().collect();
+        }
+        let has_new_version = |node: &Node| {
+            let record = self.record(live, &node.resource());
+            record.is_some_and(|it| it.versions.kept.iter().any(|kept| kept.made == rollout.target.sequence))
+        };
+        let mut begun = self.unsettled(live);
+        begun.extend(live.graph.nodes().filter(|node| has_new_version(node)).cloned());
+        let begun = live.graph.downstream_of(&begun);
+        let may_be_waiting = |node: &&Node| node.resource().kind == Kind::Stack && in_scope(node);
+        nodes.filter(|node| !begun.contains(node) && !may_be_waiting(node)).cloned().collect()
     }
 
     /// The controller that follows this environment, unless it has gone silent.

@@ -87,9 +87,10 @@ impl Runner {
         // What differs while someone else deploys is their work in progress.
         let work = self.healing_work().await?.filter(|_| self.session.ledger.rival().is_none());
         let Some(work) = work else { return Ok(()) };
+        let at_rest = self.session.ledger.view(|state| state.at_rest(&work.release));
         let mut depths = BTreeMap::new();
         for Suspect { node, depth, .. } in
-            suspects.iter().filter(|it| self.is_at_rest(&work, &it.node) && work.stamp(&it.node) == it.stamp)
+            suspects.iter().filter(|it| at_rest.contains(&it.node) && work.stamp(&it.node) == it.stamp)
         {
             depths.entry(node.clone()).and_modify(|known: &mut Depth| *known = (*known).max(*depth)).or_insert(*depth);
         }
@@ -100,7 +101,7 @@ impl Runner {
         let is_stale = |node: &&Node| verdicts.get(node) == Some(&Verdict::Stale) && self.may_touch(node);
         let drifted: BTreeSet<Node> = verdicts.keys().filter(is_drifted).cloned().collect();
         let mut nodes = work.release.graph.downstream_of(drifted.iter().chain(verdicts.keys().filter(is_stale)));
-        nodes.retain(|node| self.is_at_rest(&work, node));
+        nodes.retain(|node| at_rest.contains(node));
         if nodes.is_empty() {
             return Ok(());
         }

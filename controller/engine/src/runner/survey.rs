@@ -25,7 +25,7 @@ impl Runner {
     /// `None` while there is no release to compare with.
     pub async fn survey(&mut self, priority: Priority) -> Result<Option<Survey>, Problem> {
         let Some(work) = self.healing_work().await? else { return Ok(None) };
-        let nodes = work.release.graph.nodes().filter(|node| self.is_at_rest(&work, node)).cloned().collect();
+        let nodes = self.session.ledger.view(|state| state.at_rest(&work.release));
         let reported = |node, examined: &Examined| {
             (examined.problem.is_none() && !self.heals(node)).then(|| examined.drift.clone())
         };
@@ -49,14 +49,6 @@ impl Runner {
         // Definitions from different commits can form a cycle, and then what is leaving goes unhealed.
         let release = work.release.with_departing(&departing).map_or(work.release.clone(), Arc::new);
         Ok(Some(Work { release, ..work }))
-    }
-
-    pub(super) fn is_at_rest(&self, work: &Work, node: &Node) -> bool {
-        let Some(address) = work.release.address(&node.resource()) else { return false };
-        self.session.ledger.view(|state| {
-            let is_rolling = state.rollout.as_ref().is_some_and(|rollout| rollout.scope.contains(&address));
-            !is_rolling && !state.returning
-        })
     }
 }
 

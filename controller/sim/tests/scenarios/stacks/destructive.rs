@@ -27,6 +27,37 @@ async fn a_replacement_waits_without_a_change_set_until_it_is_approved() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_waits_behind_a_replacement_is_still_healed_and_refreshed() {
+    let world = World::new();
+    let declare = |name: &str| {
+        let stack = format!("stacks: {{ app: {{ template: app.yaml, parameters: {{ Name: {name} }} }} }}");
+        let api = "api: { code: api, environment: { QUEUE: '${stack:app.Name}', KEY: '${secret:key}' } }";
+        world.declare(TEST, &format!("{stack}\nfunctions:\n  {api}\n  other: {{ code: other }}"));
+        world.code("other", name);
+    };
+    world.aws.set_secret("key", "first");
+    world.write("app.yaml", QUEUE);
+    world.code("api", "v1");
+    declare("orders");
+    world.ship().await;
+    declare("sales");
+    let commit = world.commit();
+    assert_eq!(waits(&world.apply().await), [WaitReason::Destructive]);
+
+    world.aws.set_secret("key", "second");
+    assert_eq!(world.apply().await.drift, []);
+    assert_eq!(world.aws.serves("shop-test-api", "live").unwrap().settings.environment["KEY"].expose(), "second");
+    world.aws.edit_code("shop-test-api", &[("app.py", "theirs")]).unwrap();
+    world.sim.clear_calls();
+    world.apply().await;
+    assert_eq!(world.sim.writes("lambda:"), ["lambda:UpdateFunctionCode shop-test-api"]);
+    assert!(world.serves("test", "other", "orders"));
+
+    world.approve("test", &commit, true).await;
+    assert_eq!(world.apply().await.phase, Phase::Ready);
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_what_may_lose_data_waits() {
     let with = |resource: &str| format!("Resources: {{ Topic: {{ Type: AWS::SNS::Topic }}, It: {{ {resource} }} }}");
     for (before, after, waits) in [
