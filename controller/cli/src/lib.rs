@@ -1,5 +1,6 @@
 //! The command line. [`commands`] do things, [`render`] turns their results into pages, and [`ui`] prints those.
 
+mod allocator;
 mod args;
 mod commands;
 mod failure;
@@ -17,6 +18,7 @@ pub use self::commands::Cli;
 use self::failure::{Failure, Outcome, Result};
 
 pub fn main() -> ExitCode {
+    allocator::tune();
     failure::conclude(run(Cli::parse()))
 }
 
