@@ -44,7 +44,7 @@ pub(crate) async fn events(call: &Call<'_>, since: Timestamp, page: Option<&str>
     };
     let events = reply.events.into_iter().flatten().filter_map(|event| {
         let at = Timestamp::from_millisecond(event.timestamp?).ok()?;
-        Some(LogEvent { at, id: event.event_id?, stream: event.log_stream_name?, message: event.message? })
+        Some(LogEvent { at, stream: event.log_stream_name?, message: event.message? })
     });
     Ok(LogPage { events: events.collect(), next: reply.next_token.filter(|token| !token.is_empty()) })
 }

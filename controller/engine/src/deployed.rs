@@ -82,15 +82,21 @@ impl Deployed {
         // In a group that others may write to, Lambda names streams `2027/01/02/<function>[<version>]<id>`.
         let stream = format!("/{name}[");
         let is_own = |event: &LogEvent| self.shared_group.is_none() || event.stream.contains(&stream);
-        let mut shown = HashMap::new();
+        // How often each line came in the last poll, of those that the next will bring again.
+        let mut shown = HashMap::<LogEvent, usize>::new();
         loop {
             let next_since = since.max(self.clock.now().saturating_sub(LATENESS).unwrap_or(since));
-            let mut token = None;
+            let (mut token, mut again) = (None, HashMap::new());
             loop {
                 let page = patiently(|| self.cloud.logs(&group, since, token.as_deref())).await?;
                 for event in page.events.iter().filter(|event| is_own(event)) {
-                    if shown.insert(event.id.clone(), event.at).is_none() && !show(event) {
-                        return Ok(());
+                    match shown.get_mut(event) {
+                        Some(times @ 1..) => *times -= 1,
+                        _ if show(event) => {}
+                        _ => return Ok(()),
+                    }
+                    if event.at >= next_since {
+                        *again.entry(event.clone()).or_default() += 1;
                     }
                 }
                 token = page.next;
@@ -101,8 +107,7 @@ impl Deployed {
             if !follow {
                 return Ok(());
             }
-            since = next_since;
-            shown.retain(|_, at| *at >= since);
+            (since, shown) = (next_since, again);
             tokio::time::sleep(POLL).await;
         }
     }

@@ -50,7 +50,7 @@ impl Console {
     pub fn log(&self, group: &str, stream: &str, ago: std::time::Duration, message: &str) {
         let at = self.sim.now().saturating_sub(ago).unwrap_or_default();
         self.enter(|scope| {
-            let event = LogEvent { at, id: scope.ids.next(), stream: stream.to_owned(), message: message.to_owned() };
+            let event = LogEvent { at, stream: stream.to_owned(), message: message.to_owned() };
             let (_, events) = scope.here.logs.0.entry(group.to_owned()).or_default();
             events.insert(events.partition_point(|other| other.at <= at), event);
         });

@@ -27,12 +27,12 @@ def run(rig: Rig) -> Iterator[Row]:
                 [BINARY, *command, "--watch"], cwd=repo, env=env, stdout=subprocess.DEVNULL, stderr=errors
             )
 
-        took = []
+        took: list[float] = []
         for release in range(2, 5 if rig.small else 12):
             wait_until_idle(log, len(took))
             aws.forget_calls()
-            fleet.write_function(repo, 0, release)
             saved = time.time()
+            fleet.write_function(repo, 0, release)
             took.append(aws.alias_moved() - saved)
         stop(watcher)
         yield str(count), str(len(took)), seconds(statistics.median(took)), seconds(max(took))

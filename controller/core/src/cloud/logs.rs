@@ -8,11 +8,9 @@ pub struct LogGroup {
     pub retention: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct LogEvent {
     pub at: Timestamp,
-    /// Unique in its group.
-    pub id: String,
     pub stream: String,
     pub message: String,
 }

@@ -101,7 +101,7 @@ async fn following_logs_shows_each_line_once_also_one_that_arrives_late() {
     let world = World::deployed(&["api"]).await;
     let log = |ago, text: &str| world.aws.log("/aws/lambda/shop-test-api", "stream", ago, text);
     log(mins(20), "too old");
-    (0..250).for_each(|number| log(mins(1), &number.to_string()));
+    (0..250).for_each(|number| log(secs(5), &(number % 2).to_string()));
     let api = world.engine().deployed(&world.brief("test").await.environment.home, "api").await.unwrap();
     let mut lines = Vec::new();
     let following = api.logs(world.sim.now().saturating_sub(mins(10)).unwrap(), true, |event| {
@@ -111,7 +111,7 @@ async fn following_logs_shows_each_line_once_also_one_that_arrives_late() {
     let writing = async {
         log(secs(0), "prompt");
         tokio::time::sleep(secs(10)).await;
-        log(secs(15), "late");
+        log(secs(20), "late");
     };
     tokio::time::timeout(mins(1), async { tokio::join!(following, writing).0 }).await.unwrap().unwrap();
     assert_eq!((lines.len(), &lines[250..]), (252, &["prompt".to_owned(), "late".to_owned()][..]));
