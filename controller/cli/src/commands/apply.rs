@@ -15,6 +15,8 @@ use crate::project::{self, Workspace};
 use crate::render::status::{Report, View};
 use crate::{Failure, Outcome, Result, process};
 
+const RESUME: &str = "a rollout stays where it is, a canary too: the next `apply` goes on, and `rollback` ends it";
+
 /// Deploy HEAD as far as the gates allow, and heal drift
 ///
 /// One pass over the environments, each after its upstreams. It sits out canary steps and the bake. Without --rev it
@@ -85,7 +87,7 @@ impl Apply {
 
         let names = briefs.iter().map(|brief| brief.environment.home.name.clone()).collect();
         let applying = engine.apply_when(&workspace.catalog, briefs, self.terms(&workspace, &head, checkout, names));
-        let statuses = process::wind_down(&engine, "the next `apply` goes on from here", applying).await??;
+        let statuses = process::wind_down(&engine, RESUME, applying).await??;
 
         let report = Report::new(&statuses);
         self.output.print(&report, || report.pipeline(View::brief(engine.clock.now())))?;

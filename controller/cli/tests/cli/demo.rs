@@ -12,7 +12,8 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
     assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 
     let is_step = |line: &&str| ["    function:", "    stack:"].iter().any(|start| line.contains(start));
-    insta::with_settings!({ filters => [(r"\d\d:\d\d:\d\d  ", ""), (r" · (checked for drift )?(just now|[\dms ]+ ago)", "")] }, {
+    let times = [(r"\d\d:\d\d:\d\d  ", ""), (r" · [^·\n]*(just now| ago)", "")];
+    insta::with_settings!({ filters => times }, {
         assert_snapshot!(run.stdout.lines().filter(|line| !is_step(line)).join("\n"));
     });
 }
