@@ -1,6 +1,8 @@
-use driftless_core::Version;
-use driftless_core::cloud::{Action, CloudError, Content, ErrorKind, LiveFunction, Qualifier, Readiness, Reply, Write};
+use driftless_core::cloud::{
+    Action, CloudError, Content, ErrorKind, LiveCode, LiveFunction, Qualifier, Readiness, Reply, Write,
+};
 use driftless_core::model::{Architecture, Artifact, Settings, Tags};
+use driftless_core::{Digest, Version};
 use driftless_engine::ports::Priority;
 use futures::future::join_all;
 use serde_json::json;
@@ -57,6 +59,14 @@ conformance! {
         let first = read!(cloud, "api", Function(Qualifier::Version(Version(1)))).unwrap();
         assert_eq!((first.version, first.content), (Some(Version(1)), content));
         assert_eq!(cloud.refusal("api", create).await, ErrorKind::Conflict);
+    }
+
+    async fn the_code_reads_back_as_the_zip_that_was_sent(cloud: &Tested) {
+        assert_eq!(read!(cloud, "api", Code(Qualifier::Latest)), None);
+        let sent = cloud.code("return 1").await;
+        cloud.create("api", sent.clone(), cloud.settings()).await;
+        let Some(LiveCode::Zip(zip)) = read!(cloud, "api", Code(Qualifier::Version(Version(1)))) else { panic!() };
+        assert_eq!(Digest::of_bytes(&zip).code_sha(), sent.code_sha());
     }
 
     async fn every_setting_can_be_set_and_cleared(cloud: &Tested) {

@@ -3,6 +3,7 @@
 mod apply;
 mod approve;
 mod artifacts;
+mod completions;
 mod control;
 mod demo;
 mod destroy;
@@ -10,6 +11,8 @@ mod env;
 mod graph;
 mod history;
 mod iam_policy;
+mod import;
+mod init;
 mod invoke;
 mod logs;
 mod pause;
@@ -21,6 +24,7 @@ mod retry;
 mod rollback;
 mod run;
 mod sandbox;
+mod schema;
 mod status;
 mod target;
 mod unpin;
@@ -40,6 +44,7 @@ const STYLES: Styles = Styles::styled().literal(AnsiColor::Cyan.on_default());
 #[command(name = "driftless", version, styles = STYLES, max_term_width = 110, after_help = "\
 Examples:
   driftless demo      The whole story on a simulated cloud, with no account
+  driftless init      Start a project; `import` describes one that exists
   driftless plan      What the working tree would change
   driftless apply     Deploy HEAD, as far as the gates allow
   driftless run       Keep doing so, and heal drift
@@ -55,6 +60,8 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Demo(demo::Demo),
+    Init(init::Init),
+    Import(import::Import),
     Validate(validate::Validate),
     Graph(graph::Graph),
     Plan(plan::Plan),
@@ -76,6 +83,8 @@ enum Command {
     Retry(retry::Retry),
     Destroy(destroy::Destroy),
     IamPolicy(iam_policy::IamPolicy),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
 }
 
 impl Cli {
@@ -87,6 +96,10 @@ impl Cli {
         let repository = &self.repository;
         match self.command {
             Command::Demo(command) => command.run().await,
+            Command::Init(command) => command.run(repository),
+            Command::Import(command) => command.run(repository).await,
+            Command::Schema(command) => command.run(),
+            Command::Completions(command) => command.run(),
             Command::Validate(command) => command.run(repository).await,
             Command::Graph(command) => command.run(repository).await,
             Command::Plan(command) => command.run(repository).await,

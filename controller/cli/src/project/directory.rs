@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::{Failure, Result};
 
-const FILE_NAMES: [&str; 2] = ["driftless.yaml", "driftless.yml"];
+pub const FILE_NAMES: [&str; 2] = ["driftless.yaml", "driftless.yml"];
 
 /// From the repository's root, which is `""`.
 pub fn find(repository: &Repository, path: Option<&str>) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod directory;
 mod locate;
+mod scaffold;
 mod uncommitted;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use driftless_engine::ports::{Head, Origin};
 use driftless_engine::{Brief, Catalog, Checkout};
 
 pub use self::locate::{Located, Locator};
+pub use self::scaffold::{Scaffold, schema_text};
 use crate::args::RepositoryArgs;
 use crate::{Failure, Result};
 

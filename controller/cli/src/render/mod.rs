@@ -8,6 +8,7 @@ pub mod graph;
 pub mod history;
 pub mod markdown;
 pub mod notice;
+pub mod onboarding;
 pub mod plan;
 pub mod status;
 pub mod time;

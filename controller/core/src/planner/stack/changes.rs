@@ -3,7 +3,7 @@
 use super::estimate::{assembled, estimate};
 use super::goal::Goal;
 use crate::cloud::{ChangeSet, Effect, LiveChange};
-use crate::planner::Decided;
+use crate::planner::{Decided, OWNER_TAG};
 use crate::template::{Document, Template, is_stack, may_hold_data};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -95,7 +95,11 @@ impl Goal<'_> {
     /// A nested stack is updated in place, and what is inside decides whether that is destructive.
     fn with_nested(&self, mut change: LiveChange, level: Level) -> Decided<Vec<ResourceChange>> {
         if !is_stack(&change.resource_type) || change.effect == Effect::Remove {
-            return Ok(vec![ResourceChange::new(level.path, &change)]);
+            let mut change = ResourceChange::new(level.path, &change);
+            // Git has never held what an adoption would delete, so no rollback could bring it back.
+            let is_adoption = self.remote.stack()?.is_some_and(|live| !live.tags.contains_key(OWNER_TAG));
+            change.destructive |= is_adoption && change.effect == Effect::Remove && change.discards;
+            return Ok(vec![change]);
         }
         let stack = match level.stack.filter(|_| change.effect != Effect::Add) {
             Some(parent) => self.remote.resources(parent)?.get(&change.logical_id).map(String::as_str),

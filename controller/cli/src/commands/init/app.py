@@ -1,0 +1,5 @@
+import os
+
+
+def handler(event: object, context: object) -> dict[str, str]:
+    return {"message": f"Hello from {os.environ['STAGE']}"}
