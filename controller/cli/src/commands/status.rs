@@ -52,6 +52,7 @@ pub struct Status {
 }
 
 struct Sight {
+    warning: Page,
     statuses: Vec<status::Status>,
     sandboxes: Vec<Sandbox>,
 }
@@ -63,13 +64,15 @@ impl Status {
         if self.watch {
             return self.watch(&locator, &engine, sight).await;
         }
+        ui::tell(sight.warning.clone());
         ui::print(self.page(&sight, &engine)?)?;
         Ok(if sight.statuses.iter().any(is_unreadable) { Outcome::Failed } else { Outcome::Done })
     }
 
     async fn look(&self, locator: &Locator, engine: &Arc<Engine>) -> Result<Sight> {
         let names = [self.named.as_slice(), &self.environments.names].concat();
-        let Located { catalog, briefs } = locator.locate(engine, &names).await?;
+        let located = locator.locate(engine, &names).await?;
+        let (warning, Located { catalog, briefs }) = (located.warning(), located);
         let originals = briefs.iter().map(|brief| &brief.environment).filter(|environment| environment.sandbox);
         let (mut statuses, sandboxes) = tokio::join!(
             join_all(briefs.iter().map(|brief| engine.status(catalog.clone(), brief.clone()))),
@@ -82,7 +85,7 @@ impl Status {
         }
         // Without git, only a live release tells what an environment comes after.
         statuses.sort_by_key(|status| catalog.is_none() && status.revision.is_none());
-        Ok(Sight { statuses, sandboxes: sandboxes.into_iter().flatten().flatten().collect() })
+        Ok(Sight { warning, statuses, sandboxes: sandboxes.into_iter().flatten().flatten().collect() })
     }
 
     fn page(&self, sight: &Sight, engine: &Engine) -> Result<Page> {
@@ -101,18 +104,20 @@ impl Status {
         loop {
             let mut page = sight.as_ref().map_or_else(|it: &Failure| Ok(it.page()), |it| self.page(it, engine))?;
             if redraws {
+                page.add_apart(sight.as_ref().map(|it| it.warning.clone()).unwrap_or_default());
                 page.add_apart(Line::new().dim(format!("{} · Ctrl-C ends", time::moment(engine.clock.now()))));
                 page = fit(page, terminal.size());
                 terminal.clear_last_lines(height).map_err(Failure::of("cannot redraw the terminal"))?;
                 height = page.len();
                 ui::stream(page)?;
-            } else if let Ok(Sight { statuses, sandboxes }) = &sight {
+            } else if let Ok(Sight { warning, statuses, sandboxes }) = &sight {
                 let substance: Vec<_> = statuses
                     .iter()
                     .map(|it| status::Status { checked: None, checks: Default::default(), ..it.clone() })
                     .collect();
                 let substance = (substance, sandboxes.clone());
                 if printed.replace(substance.clone()) != Some(substance) {
+                    ui::tell(warning.clone());
                     page.add(Line::new());
                     ui::stream(page)?;
                 }

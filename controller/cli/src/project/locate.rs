@@ -10,6 +10,7 @@ use driftless_engine::{Brief, Catalog, Desk, Engine};
 
 use super::{Workspace, briefs, select};
 use crate::args::{HomeArgs, RepositoryArgs};
+use crate::ui::{self, Line, Page};
 use crate::{Failure, Result};
 
 /// How long a remote may take to answer when its branch has been fetched before.
@@ -24,6 +25,15 @@ pub enum Locator {
 pub struct Located {
     pub catalog: Option<Arc<Catalog>>,
     pub briefs: Vec<Brief>,
+}
+
+impl Located {
+    /// Empty unless the branch could not be fetched.
+    pub fn warning(&self) -> Page {
+        let problem = self.briefs.first().and_then(|brief| brief.head.as_ref()?.as_ref().err());
+        let warn = |problem| Line::new().warn("warning: ").plain(format!("going by the last fetch: {problem}"));
+        problem.map(warn).into_iter().collect()
+    }
 }
 
 impl Locator {
@@ -85,7 +95,9 @@ impl Locator {
                 Err(problem) => Err(problem.into()),
             };
         }
-        let Located { catalog, mut briefs } = self.locate(engine, &names).await?;
+        let located = self.locate(engine, &names).await?;
+        ui::tell(located.warning());
+        let Located { catalog, mut briefs } = located;
         let brief = briefs.pop().ok_or_else(|| Failure::unknown("environment", name, []))?;
         Ok((brief.clone(), engine.desk(catalog, brief).await?))
     }
@@ -100,7 +112,7 @@ async fn read_branch(workspace: &Workspace) -> Result<(Head, Result<Head, Proble
     };
     let head = match tokio::time::timeout(PATIENCE, origin.head()).await {
         Ok(head) => head.map_err(Problem::from),
-        Err(_) => Err(Problem::new(Reason::Git, "the repository is slow to answer, so this goes by its last fetch")),
+        Err(_) => Err(Problem::new(Reason::Git, "the repository is slow to answer")),
     };
     Ok((head.clone().unwrap_or(last), head))
 }

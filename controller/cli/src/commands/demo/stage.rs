@@ -23,8 +23,8 @@ use crate::ui::{self, Line, Newsroom, Page};
 use crate::{Failure, Result, project};
 
 /// In real time.
-const LINE_PAUSE: Duration = Duration::from_millis(50);
-const SCENE_PAUSE: Duration = Duration::from_millis(450);
+const LINE_PAUSE: Duration = Duration::from_millis(40);
+const SCENE_PAUSE: Duration = Duration::from_millis(400);
 /// In simulated time.
 const GLANCE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_mins(30);
