@@ -7,6 +7,7 @@ use aws_sdk_cloudwatch::types::{AlarmType, StateValue};
 use aws_smithy_types::Blob;
 use driftless_core::Version;
 use driftless_core::cloud::{AlarmState, CloudError};
+use driftless_core::notify::Post;
 use driftless_engine::ports::Invocation;
 use serde::Deserialize;
 
@@ -73,14 +74,30 @@ pub(crate) async fn invoke(call: &Call<'_>, version: Version, payload: &str) -> 
     call.within(INVOKE_TIMEOUT).write("lambda:InvokeFunction", attempt).await
 }
 
-/// Uses a new connection each time, as a new visitor would. A redirect is not followed, or a sign-in page would pass.
 pub(crate) async fn probe(url: &str) -> Result<u16, String> {
-    let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    let get = async { client.user_agent("driftless").build()?.get(url).send().await };
+    send(TIMEOUT, |client| client.get(url)).await
+}
+
+pub(crate) async fn post(Post { url, headers, body }: &Post) -> Result<u16, String> {
+    send(Duration::from_secs(10), |client| {
+        let request = client.post(url.expose()).header("content-type", "application/json").body(body.clone());
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, value.expose()))
+    })
+    .await
+}
+
+/// Uses a new connection each time, as a new visitor would. A redirect is not followed, or a sign-in page would pass,
+/// and a token would go to another host.
+async fn send(
+    timeout: Duration,
+    request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder,
+) -> Result<u16, String> {
+    let client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+    let sent = async { request(client.user_agent("driftless").build()?).send().await };
     // reqwest's own messages quote the URL or its host.
-    get.await.map(|reply| reply.status().as_u16()).map_err(|error: reqwest::Error| match error {
+    sent.await.map(|reply| reply.status().as_u16()).map_err(|error: reqwest::Error| match error {
         _ if error.is_builder() => "it is not an HTTP or HTTPS address".to_owned(),
-        _ if error.is_timeout() => format!("no answer in {} s", TIMEOUT.as_secs()),
+        _ if error.is_timeout() => format!("no answer in {} s", timeout.as_secs()),
         _ if error.is_connect() => "no connection could be made: check its host name, port and certificate".to_owned(),
         _ => "the connection broke".to_owned(),
     })

@@ -36,6 +36,7 @@ clients! {
     lambda: aws_sdk_lambda,
     logs: aws_sdk_cloudwatchlogs,
     secrets: aws_sdk_secretsmanager,
+    sqs: aws_sdk_sqs,
     ssm: aws_sdk_ssm,
     sts: aws_sdk_sts,
 }

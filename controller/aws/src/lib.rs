@@ -15,6 +15,7 @@ mod route;
 mod s3;
 mod session;
 mod sign_in;
+mod sqs;
 mod ssm;
 mod stack;
 #[cfg(test)]
@@ -89,6 +90,10 @@ impl Aws {
     pub fn on_call(mut self, count: impl Fn(&'static str, &'static str, &'static str) + Send + Sync + 'static) -> Self {
         self.meter.count = Arc::new(count);
         self
+    }
+
+    pub fn budgets(&self) -> Arc<Budgets> {
+        self.meter.budgets.clone()
     }
 
     async fn sdk_config(&self, region: &Region) -> SdkConfig {

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use driftless_core::cloud::{AlarmState, Answer, CloudError, Read, Reply, Write};
+use driftless_core::notify::Post;
+use driftless_core::trail::Queue;
 use driftless_core::{Place, Region, Version};
-use driftless_engine::ports::{Cloud, Fence, FunctionPage, Identity, Invocation, LogPage, Priority};
+use driftless_engine::ports::{Cloud, Fence, FunctionPage, Identity, Invocation, Letter, LogPage, Priority};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::call::{Call, Meter, TIMEOUT};
 use crate::clients::Clients;
-use crate::{checks, image, lambda, logs, route};
+use crate::{checks, image, lambda, logs, route, sqs};
 
 pub(crate) struct Session {
     pub identity: Identity,
@@ -83,6 +85,23 @@ impl Cloud for Session {
 
     async fn logs(&self, group: &Place, since: Timestamp, page: Option<&str>) -> Result<LogPage, CloudError> {
         logs::events(&self.call(&group.region, &group.name, Priority::Check), since, page).await
+    }
+
+    async fn post(&self, post: &Post) -> Result<u16, String> {
+        checks::post(post).await
+    }
+
+    async fn find_queue(&self, Queue { account, place }: &Queue) -> Result<Place, CloudError> {
+        let url = sqs::url(&self.call(&place.region, &place.name, Priority::Check), account.as_ref()).await?;
+        Ok(Place::new(&place.region, url))
+    }
+
+    async fn receive(&self, queue: &Place) -> Result<Vec<Letter>, CloudError> {
+        sqs::receive(&self.call(&queue.region, &queue.name, Priority::Check)).await
+    }
+
+    async fn acknowledge(&self, queue: &Place, letters: &[Letter]) -> Result<(), CloudError> {
+        sqs::delete(&self.call(&queue.region, &queue.name, Priority::Check), letters).await
     }
 
     async fn probe(&self, url: &str) -> Result<u16, String> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftless_aws::Aws;
+use driftless_core::notify::Keyring;
 use driftless_engine::Engine;
 use driftless_engine::ports::{Reporter, SystemClock};
 use tokio::signal::unix::{SignalKind, signal};
@@ -25,6 +26,9 @@ pub fn engine(aws: Aws, reporter: Arc<dyn Reporter>, lease: Duration) -> Arc<Eng
     let name = format!("{}-{}-{:08x}", host.to_string_lossy(), std::process::id(), fastrand::u32(..));
     let mut engine = Engine::new(Arc::new(aws), Arc::new(SystemClock), reporter, name);
     engine.lease = lease;
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    engine.receivers = Keyring::new(variables);
     Arc::new(engine)
 }
 

@@ -6,6 +6,7 @@ pub mod graph;
 pub mod import;
 pub mod model;
 pub mod network;
+pub mod notify;
 pub mod pipeline;
 pub mod planner;
 pub mod report;
@@ -13,6 +14,7 @@ pub mod spec;
 pub mod state;
 pub mod status;
 pub mod template;
+pub mod trail;
 pub mod triggers;
 
 mod digest;

@@ -9,7 +9,8 @@ use crate::cloud::Canary;
 use crate::field::Field;
 use crate::model::Environment;
 use crate::report::{Findings, Problem, Reason, WaitReason, Waiting};
-use crate::state::{State, Sweep};
+use crate::state::{Controls, State, Sweep};
+use crate::trail::Author;
 use crate::{AccountId, Commit, CommitId, EnvName, Key, Kind, ProjectName, Region, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr, strum::VariantArray)]
@@ -46,11 +47,28 @@ pub struct Status {
     /// Every resource that driftless owns.
     #[serde(skip)]
     pub resources: Vec<(Kind, Key)>,
+    /// The latest events and commands, oldest first.
+    #[serde(skip)]
+    pub recent: Vec<Entry>,
     pub controller: Option<String>,
+    /// The last check could not run, so there may be more drift than is listed.
+    pub check_failed: bool,
     /// When the last whole check for drift ended. `None` if none is known to have.
     pub checked: Option<Timestamp>,
     /// When each kind of check last ended.
     pub checks: BTreeMap<Sweep, Timestamp>,
+}
+
+/// How much of the history a status has.
+const RECENT: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    pub by: String,
+    pub text: String,
+    /// `None` for a command.
+    pub what: Option<crate::state::Happening>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -70,6 +88,8 @@ pub struct DriftStatus {
     pub field: Field,
     pub wanted: String,
     pub found: String,
+    /// The latest call that changed the resource, where an event has told.
+    pub author: Option<Author>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -113,6 +133,7 @@ impl Status {
             field: drift.field.clone(),
             wanted: drift.wanted.to_string(),
             found: drift.found.to_string(),
+            author: findings.authors.get(&drift.resource).cloned(),
         });
         Self {
             project: home.project.clone(),
@@ -132,10 +153,34 @@ impl Status {
             functions,
             resources: state.inventory.iter().map(|(address, record)| (address.kind, record.key.clone())).collect(),
             controller: controller.map(|beat| beat.controller.clone()),
+            recent: Vec::new(),
+            check_failed: false,
             checked: None,
             checks: BTreeMap::new(),
         }
         .with_checks(state.heartbeat.iter().flat_map(|beat| &beat.checked))
+    }
+
+    /// Whether "no drift" can be believed: a check has run, and the last one did not fail.
+    pub fn is_watched(&self) -> bool {
+        !self.checks.is_empty() && !self.check_failed
+    }
+
+    pub fn with_history(self, state: &State, controls: &Controls) -> Self {
+        let commands = controls.log.iter().rev().take(RECENT).rev().map(|command| {
+            let why = command.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            Entry { at: command.at, by: command.by.clone(), text: format!("{}{why}", command.what), what: None }
+        });
+        let events = state.history.iter().rev().take(RECENT).rev().map(|event| Entry {
+            at: event.at,
+            by: event.by.clone(),
+            text: event.what.to_string(),
+            what: Some(event.what.clone()),
+        });
+        Self {
+            recent: itertools::merge_join_by(commands, events, |a, b| a.at <= b.at).map(|it| it.into_inner()).collect(),
+            ..self
+        }
     }
 
     /// Takes in checks that ended later than those that it knows of.
@@ -146,7 +191,7 @@ impl Status {
 }
 
 fn phase(state: &State, findings: &Findings, has_controller: bool) -> Phase {
-    let Findings { drift, waiting, problems } = findings;
+    let Findings { drift, waiting, problems, .. } = findings;
     let is_moving = state.returning || state.rollout.as_ref().is_some_and(|rollout| !rollout.parked);
     let is_due = has_controller && waiting.iter().any(|waiting| matches!(waiting, Waiting::Undeployed { .. }));
     let is_outage = |problem: &Problem| matches!(problem.reason, Reason::Outage | Reason::Git);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftless_core::model::Home;
+use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{AccountId, Region};
 use parking_lot::Mutex;
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::controller::Readers;
 use crate::layout::Layout;
 use crate::listing::Listing;
 use crate::package::Packager;
@@ -29,6 +31,10 @@ pub struct Engine {
     pub observes: bool,
     /// Once it is cancelled, work stops after the call in flight, and leases are given back.
     pub shutdown: CancellationToken,
+    /// Where the receivers of notifications are, unless a brief says otherwise.
+    pub receivers: Keyring,
+    pub(crate) readers: Readers,
+    pushes: watch::Sender<()>,
     pub(crate) packager: Packager,
     /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
     pub(crate) verified: watch::Sender<u64>,
@@ -52,10 +58,22 @@ impl Engine {
             lease: Self::DEFAULT_LEASE,
             observes: false,
             shutdown: CancellationToken::new(),
+            receivers: Keyring::default(),
+            readers: Readers::default(),
+            pushes: watch::Sender::new(()),
             packager: Packager::default(),
             verified: watch::Sender::new(0),
             listings: Mutex::default(),
         }
+    }
+
+    /// Has git asked now, instead of at the next poll.
+    pub fn pushed(&self) {
+        self.pushes.send_replace(());
+    }
+
+    pub fn pushes(&self) -> watch::Receiver<()> {
+        self.pushes.subscribe()
     }
 
     /// Signs in for an environment, and refuses credentials for any account but its own.

@@ -1,6 +1,7 @@
 //! Where an environment keeps things in S3.
 
 use driftless_core::model::Home;
+use driftless_core::notify::Receiver;
 use driftless_core::{AccountId, Digest, Region};
 
 use crate::ports::Bucket;
@@ -42,6 +43,14 @@ impl Layout {
 
     pub fn controls(&self) -> String {
         format!("{}controls.json", self.prefix)
+    }
+
+    pub fn outboxes(&self) -> String {
+        format!("{}notified/", self.prefix)
+    }
+
+    pub fn outbox(&self, receiver: &Receiver) -> String {
+        format!("{}{receiver}.json", self.outboxes())
     }
 
     pub fn releases(&self) -> String {

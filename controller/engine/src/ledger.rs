@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftless_core::cloud::{CloudError, ErrorKind};
+use driftless_core::notify::Bulletin;
 use driftless_core::report::Problem;
 use driftless_core::state::{Document, Lease, State};
 use jiff::SignedDuration;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::Engine;
@@ -28,6 +30,8 @@ pub(crate) struct Ledger {
     memory: Mutex<Memory>,
     /// Held across a write, so that edits made meanwhile are saved together by the next.
     stored: tokio::sync::Mutex<Stored>,
+    /// Only ever of what is saved, so that nobody is told what a crash would undo.
+    bulletins: watch::Sender<Option<Bulletin>>,
 }
 
 struct Memory {
@@ -49,7 +53,21 @@ struct Stored {
 impl Ledger {
     pub fn new(engine: Arc<Engine>, store: Store, state: Arc<State>) -> Self {
         let memory = Memory { state, edits: 0, leased_until: None, changed: Instant::now(), is_sound: false };
-        Self { engine, store, memory: Mutex::new(memory), stored: Default::default() }
+        Self {
+            engine,
+            store,
+            memory: Mutex::new(memory),
+            stored: Default::default(),
+            bulletins: watch::Sender::new(None),
+        }
+    }
+
+    pub fn bulletins(&self) -> watch::Receiver<Option<Bulletin>> {
+        self.bulletins.subscribe()
+    }
+
+    fn publish(&self, bulletin: Bulletin) {
+        self.bulletins.send_if_modified(|last| last.replace(bulletin) != *last);
     }
 
     pub fn state(&self) -> Arc<State> {
@@ -94,6 +112,7 @@ impl Ledger {
         if newer.etag != stored.etag {
             memory.changed = Instant::now();
         }
+        self.publish(newer.document.as_ref().into());
         (memory.state, memory.leased_until) = (newer.document, None);
         *stored = Stored { etag: newer.etag, edits: memory.edits };
         Ok(())
@@ -179,7 +198,7 @@ impl Ledger {
             return Err(Abort::Interrupted);
         }
         let (key, sent) = (self.store.layout.state(), Instant::now());
-        let (body, serial, edits) = self.seal(keep_lease);
+        let (body, bulletin, serial, edits) = self.seal(keep_lease);
         loop {
             if let Some(etag) = self.store.put(&key, body.clone(), stored.etag.as_ref()).await.map_err(Problem::from)? {
                 stored.etag = Some(etag);
@@ -197,11 +216,12 @@ impl Ledger {
             }
         }
         stored.edits = edits;
+        self.publish(bulletin);
         self.memory.lock().leased_until = keep_lease.then(|| sent + self.engine.lease - self.margin());
         Ok(())
     }
 
-    fn seal(&self, keep_lease: bool) -> (bytes::Bytes, u64, u64) {
+    fn seal(&self, keep_lease: bool) -> (bytes::Bytes, Bulletin, u64, u64) {
         let duration = SignedDuration::try_from(self.engine.lease).unwrap_or(SignedDuration::MAX);
         let lease = Lease { holder: self.engine.name.clone(), renewed: self.engine.clock.now(), duration };
         let mut memory = self.memory.lock();
@@ -211,7 +231,7 @@ impl Ledger {
         state.serial = state.serial.saturating_add(1);
         state.writer.clone_from(&self.engine.name);
         state.lease = keep_lease.then_some(lease);
-        (state.encode().into(), state.serial, memory.edits)
+        (state.encode().into(), Bulletin::from(&*state), state.serial, memory.edits)
     }
 
     /// Writes stop this long before the lease ends, so that the last one has arrived before a rival's first.

@@ -15,6 +15,7 @@ mod engine;
 mod import;
 mod ledger;
 mod listing;
+mod notifier;
 mod retry;
 mod runner;
 mod sandbox;

@@ -8,6 +8,7 @@ mod console;
 mod faults;
 mod lambda;
 mod logs;
+mod mail;
 mod route;
 mod s3;
 mod session;
@@ -93,12 +94,13 @@ pub struct Call {
 pub struct Sim(Arc<Shared>);
 
 type OnInvoke = dyn Fn(&Snapshot, &str) -> Result<String, String> + Send + Sync;
+type OnPost = dyn Fn(&driftless_core::notify::Post) -> u16 + Send + Sync;
 type OnProbe = dyn Fn(&str) -> Result<u16, String> + Send + Sync;
 
 struct Shared {
     options: Options,
     started: Instant,
-    budgets: Budgets,
+    budgets: Arc<Budgets>,
     world: Mutex<World>,
     calls: Mutex<Vec<Call>>,
     faults: Mutex<Vec<Fault>>,
@@ -106,6 +108,9 @@ struct Shared {
     crashes: watch::Sender<u64>,
     on_invoke: Mutex<Arc<OnInvoke>>,
     on_probe: Mutex<Arc<OnProbe>>,
+    on_post: Mutex<Arc<OnPost>>,
+    /// Ends the long polls of every queue.
+    enqueued: tokio::sync::Notify,
 }
 
 impl Default for Sim {
@@ -119,12 +124,14 @@ impl Sim {
         Self(Arc::new(Shared {
             options,
             started: Instant::now(),
-            budgets: Budgets::new(1.0),
+            budgets: Arc::new(Budgets::new(1.0)),
             world: Mutex::new(World::new(options.seed)),
             calls: Mutex::default(),
             faults: Mutex::default(),
             crashes: watch::Sender::new(0),
             on_invoke: Mutex::new(Arc::new(|_, _| Ok("null".to_owned()))),
+            on_post: Mutex::new(Arc::new(|_| 200)),
+            enqueued: tokio::sync::Notify::new(),
             on_probe: Mutex::new(Arc::new(|_| Ok(200))),
         }))
     }
@@ -137,6 +144,10 @@ impl Sim {
     /// An account without latency, quotas, faults or a log.
     pub fn observer(&self, account: &str) -> Arc<dyn Cloud> {
         Arc::new(Session::observer(self.clone(), account.into()))
+    }
+
+    pub fn budgets(&self) -> Arc<Budgets> {
+        self.0.budgets.clone()
     }
 
     pub fn calls(&self) -> Vec<Call> {

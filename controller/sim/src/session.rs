@@ -8,17 +8,20 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use driftless_core::cloud::{AlarmState, Answer, CloudError, ErrorKind, Read, Reply, Write};
 use driftless_core::model::Object;
+use driftless_core::notify::Post;
+use driftless_core::trail::Queue;
 use driftless_core::{AccountId, Place, Region, Version};
 use driftless_engine::ports::{Bucket, Clock, Cloud, Condition, ETag, Fence, Fetched, Identity, Invocation};
-use driftless_engine::ports::{FunctionPage, LogPage, Priority, Storage};
+use driftless_engine::ports::{FunctionPage, Letter, LogPage, Priority, Storage};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::faults::Effect;
 use crate::world::{Outcome, Refusal, Scope, valid};
-use crate::{ACCOUNT, Call, Sim, lambda, route, s3};
+use crate::{ACCOUNT, Call, Sim, lambda, mail, route, s3};
 
+const LONG_POLL: std::time::Duration = std::time::Duration::from_secs(20);
 const FUNCTIONS_PER_PAGE: usize = 50;
 
 pub(crate) struct Session {
@@ -234,6 +237,36 @@ impl Cloud for Session {
     async fn logs(&self, group: &Place, since: Timestamp, page: Option<&str>) -> Result<LogPage, CloudError> {
         let request = Request::read("logs:FilterLogEvents", &group.region, &group.name);
         self.call(request, |scope| Ok(scope.here.logs.events(&group.name, since, page))).await
+    }
+
+    async fn post(&self, post: &Post) -> Result<u16, String> {
+        let request = Request::read("http:Post", &self.region, post.url.expose());
+        self.call(request, |_| Ok(())).await.map_err(|error| error.message)?;
+        let answer = self.sim.0.on_post.lock().clone();
+        Ok(answer(post))
+    }
+
+    async fn find_queue(&self, Queue { place, .. }: &Queue) -> Result<Place, CloudError> {
+        let request = Request::read("sqs:GetQueueUrl", &place.region, &place.name);
+        self.call(request, |scope| mail::queue(scope, &place.name).map(|_| place.clone())).await
+    }
+
+    async fn receive(&self, queue: &Place) -> Result<Vec<Letter>, CloudError> {
+        let enqueued = self.sim.0.enqueued.notified();
+        let request = Request::read("sqs:ReceiveMessage", &queue.region, &queue.name);
+        let letters = self.call(request, |scope| mail::receive(scope, &queue.name)).await?;
+        if letters.is_empty() {
+            drop(tokio::time::timeout(LONG_POLL, enqueued).await);
+        }
+        Ok(letters)
+    }
+
+    async fn acknowledge(&self, queue: &Place, letters: &[Letter]) -> Result<(), CloudError> {
+        let request = Request::write("sqs:DeleteMessage", &queue.region, &queue.name);
+        self.call(request, |scope| {
+            mail::queue(scope, &queue.name).map(|all| all.retain(|(it, _)| !letters.contains(it)))
+        })
+        .await
     }
 
     async fn probe(&self, url: &str) -> Result<u16, String> {

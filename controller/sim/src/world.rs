@@ -30,6 +30,7 @@ pub(crate) type Images = BTreeMap<String, String>;
 pub(crate) struct Regional {
     pub lambda: Lambda,
     pub logs: Logs,
+    pub queues: crate::mail::Queues,
     pub parameters: Parameters,
     pub secrets: BTreeMap<String, Secret>,
     pub alarms: BTreeMap<String, AlarmState>,

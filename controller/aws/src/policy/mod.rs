@@ -8,6 +8,7 @@ mod triggers;
 use std::collections::BTreeSet;
 
 use driftless_core::model::{Body, Check, Definition, Home, Source};
+use driftless_core::trail::Queue;
 use driftless_core::{AccountId, Kind, Outline, Place, Reference, Region, ResourceKey};
 use driftless_engine::layout::Layout;
 
@@ -61,6 +62,15 @@ pub fn least_policy(
     grants.policy
 }
 
+impl Policy {
+    /// Lets the controller read CloudTrail's events from a queue.
+    pub fn allow_events(&mut self, Queue { account, place }: &Queue, own: &AccountId) {
+        let (region, account) = (&place.region, account.as_ref().unwrap_or(own));
+        let arn = format!("arn:{}:sqs:{region}:{account}:{}", region.partition(), place.name);
+        self.allow("ReadEvents", "sqs: GetQueueUrl ReceiveMessage DeleteMessage", [arn]);
+    }
+}
+
 impl Grants<'_> {
     fn arn(&self, service: &str, region: &Region, resource: &str) -> String {
         format!("arn:{}:{service}:{region}:{}:{resource}", region.partition(), self.account)
@@ -87,6 +97,7 @@ impl Grants<'_> {
         let in_home = |key: String| self.s3(format!("{}/{key}", layout.home().name));
         let documents = [layout.state(), layout.controls()].map(in_home);
         let (releases, controls) = (in_home(format!("{}*", layout.releases())), in_home(layout.controls()));
+        let outboxes = in_home(format!("{}*", layout.outboxes()));
         let mut buckets = vec![self.s3(&layout.home().name)];
 
         self.policy.allow("ReadState", "s3: GetObject", documents.clone());
@@ -103,7 +114,7 @@ impl Grants<'_> {
                 let artifacts: Vec<_> =
                     regional.iter().map(|bucket| self.s3(format!("{bucket}/{}*", layout.artifacts()))).collect();
                 buckets.extend(regional.iter().map(|bucket| self.s3(bucket)));
-                let objects = documents.into_iter().chain([releases]).chain(artifacts);
+                let objects = documents.into_iter().chain([releases, outboxes]).chain(artifacts);
                 self.policy.allow("KeepState", "s3: GetObject PutObject DeleteObject", objects);
                 self.policy.allow("CreateBuckets", "s3: CreateBucket", buckets.clone());
             }

@@ -47,7 +47,10 @@ impl IamPolicy {
             let outline = draft.checkout.outline(environment, &account, &draft.id)?;
             let upstreams: Vec<_> =
                 brief.peers.iter().filter(|peer| environment.admission.after.contains(&peer.name)).collect();
-            let policy = least_policy(self.access(), home, &account, &outline, &upstreams);
+            let mut policy = least_policy(self.access(), home, &account, &outline, &upstreams);
+            if let (Access::Deploy, Some(queue)) = (self.access(), &environment.events) {
+                policy.allow_events(queue, &account);
+            }
             ui::print(Page::json(&policy)?)?;
             policy.caveats.iter().for_each(|caveat| ui::tell(Line::new().warn("note: ").plain(caveat)));
         }

@@ -214,9 +214,10 @@ pub fn remedy(command: Option<&str>) -> Page {
     command.map(|command| Line::new().dim("$ ").accent(command)).into_iter().collect()
 }
 
-fn drift(DriftStatus { kind, name, field, wanted, found }: &DriftStatus) -> Page {
+fn drift(DriftStatus { kind, name, field, wanted, found, author }: &DriftStatus) -> Page {
     let line = label(Tone::Drift, "drift").plain(format!("{kind}:{name} "));
-    line.then(&super::plan::drifted(field, found, wanted)).into()
+    let author = author.as_ref().map(|author| format!(", after {author}")).unwrap_or_default();
+    line.then(&super::plan::drifted(field, found, wanted)).dim(author).into()
 }
 
 fn problem(problem: &Problem) -> Page {

@@ -132,7 +132,7 @@ impl Reporter for Metrics {
             Notice::Happened(event) => self.count_rollout(labels, event),
             Notice::DriftDetected(resource) => count(&self.detected, resource.kind),
             Notice::DriftHealed(resource) => count(&self.healed, resource.kind),
-            Notice::Step { .. } | Notice::Progress { .. } => {}
+            _ => {}
         }
     }
 }

@@ -68,7 +68,7 @@ impl Reporter for Journal {
                 }
             }
             Notice::Dropped => log!(info, "no longer followed"),
-            Notice::Progress { .. } | Notice::DriftHealed(_) => {}
+            Notice::Progress { .. } | Notice::DriftHealed(_) | Notice::Notified { .. } | Notice::Listening(_) => {}
         }
     }
 }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Window;
 use crate::field::Field;
+use crate::notify::Receiver;
+use crate::trail::Queue;
 use crate::{AccountId, EnvName, Key, Kind, ProjectName, Region, ResourceKey};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +23,9 @@ pub struct Environment {
     /// A revision, as it was typed.
     pub pin: Option<String>,
     pub paused: bool,
+    pub notify: Vec<Receiver>,
+    /// Where CloudTrail's events arrive.
+    pub events: Option<Queue>,
     /// Whether it may have sandboxes.
     pub sandbox: bool,
     /// For a sandbox, the environment that it is rendered as.
@@ -69,6 +74,8 @@ impl Environment {
             admission: Admission::default(),
             pin: None,
             paused: false,
+            notify: Vec::new(),
+            events: None,
             sandbox: false,
             copy_of: None,
             definer: Definer::default(),

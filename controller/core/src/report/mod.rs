@@ -4,6 +4,7 @@
 mod problem;
 mod waiting;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub use problem::*;
@@ -12,12 +13,23 @@ pub use waiting::*;
 
 use crate::ResourceKey;
 use crate::field::Field;
+use crate::trail::Author;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     pub drift: Vec<Drift>,
     pub waiting: Vec<Waiting>,
     pub problems: Vec<Problem>,
+    /// Who last changed each resource that has drifted, where an event has told.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub authors: BTreeMap<ResourceKey, Author>,
+}
+
+impl Findings {
+    /// A resource's drift in a few words.
+    pub fn describe(resource: &ResourceKey, fields: String, author: Option<&Author>) -> String {
+        format!("{resource} ({fields}{})", author.map(|author| format!("; after {author}")).unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

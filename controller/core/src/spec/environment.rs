@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Document;
 use super::gates::GatesEntry;
+use super::notify::NotifyEntry;
 use super::problem::Flaws;
 use super::rollout::RolloutEntry;
 use super::scope::Scope;
@@ -15,6 +16,7 @@ use crate::model::names::{self, Arn};
 use crate::model::{Admission, DriftPolicy, Environment, Home};
 use crate::templated::cursor::Flaw;
 use crate::templated::tree::{Node, Pair};
+use crate::trail::Queue;
 use crate::{Cursor, EnvName, Files};
 
 /// A place that commits are deployed to.
@@ -46,6 +48,10 @@ pub struct EnvironmentEntry {
     pub pin: Option<String>,
     /// Report drift, and deploy and heal nothing.
     pub paused: bool,
+    /// Who is told about rollouts, rollbacks, drift and approvals.
+    pub notify: Vec<NotifyEntry>,
+    /// The name, ARN or URL of an SQS queue with CloudTrail's events, so that drift is seen as it happens.
+    pub events: Option<String>,
     /// Let `apply --as NAME` make private copies of it.
     pub sandbox: bool,
     /// Values for `${var:name}`, over those of the project.
@@ -102,6 +108,9 @@ fn read(document: &Document, files: &dyn Files, entry: &Pair, flaws: &mut Flaws)
 impl EnvironmentEntry {
     fn environment(self, scope: &Scope<'_>, at: &Cursor<'_>) -> Environment {
         self.check(at);
+        let events =
+            self.events.as_ref().map(|queue| Queue::parse(queue, &self.region.as_deref().unwrap_or_default().into()));
+        at.field("events").require(events != Some(None), "must be the name, ARN or URL of an SQS queue");
         let ignore = at.field("ignore");
         let rules = self.ignore.iter().enumerate();
         Environment {
@@ -124,6 +133,8 @@ impl EnvironmentEntry {
             },
             pin: self.pin,
             paused: self.paused,
+            notify: super::notify::receivers(&self.notify, &at.field("notify")),
+            events: events.flatten(),
             sandbox: self.sandbox,
             copy_of: None,
             definer: scope.document.definer,

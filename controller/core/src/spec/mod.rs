@@ -13,6 +13,7 @@ mod fields;
 mod function;
 mod gates;
 mod ignore;
+mod notify;
 mod overlay;
 mod parameter;
 pub(crate) mod paths;

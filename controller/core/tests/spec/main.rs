@@ -4,6 +4,7 @@
 
 mod code;
 mod environments;
+mod events;
 mod files;
 mod functions;
 mod fuzz;

@@ -29,6 +29,22 @@ impl Budgets {
         Self { scale, all: Mutex::default() }
     }
 
+    /// Of each quota that has been drawn on.
+    pub fn usage(&self) -> Vec<Usage> {
+        let usage = |((account, region, quota), budget): (&(AccountId, Region, Quota), &Arc<Budget>)| {
+            let queue = budget.0.lock();
+            Usage {
+                account: account.clone(),
+                region: region.clone(),
+                quota: quota.name,
+                per_second: f64::from(quota.per_second) * self.scale,
+                admitted: queue.admitted,
+                waiting: queue.waiting.len(),
+            }
+        };
+        self.all.lock().iter().map(usage).collect()
+    }
+
     /// What a call with this IAM action draws on.
     pub fn of(&self, account: &AccountId, region: &Region, action: &'static str) -> Arc<Budget> {
         let quota = Quota::of(action);
@@ -36,6 +52,16 @@ impl Budgets {
         let entry = all.entry((account.clone(), region.clone(), quota));
         entry.or_insert_with(|| Arc::new(Budget::new(f64::from(quota.per_second) * self.scale))).clone()
     }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Usage {
+    pub account: AccountId,
+    pub region: Region,
+    pub quota: &'static str,
+    pub per_second: f64,
+    pub admitted: u64,
+    pub waiting: usize,
 }
 
 /// Lets calls through at a quota's rate: by priority, and within one in order of arrival.
@@ -46,13 +72,19 @@ struct Queue {
     /// Only the first watches the clock. Each of the others is woken when it becomes the first.
     waiting: BTreeMap<Position, Arc<Notify>>,
     arrivals: u64,
+    admitted: u64,
 }
 
 type Position = (Priority, u64);
 
 impl Budget {
     fn new(per_second: f64) -> Self {
-        Self(Mutex::new(Queue { pace: Pace::new(per_second, Instant::now()), waiting: BTreeMap::new(), arrivals: 0 }))
+        Self(Mutex::new(Queue {
+            pace: Pace::new(per_second, Instant::now()),
+            waiting: BTreeMap::new(),
+            arrivals: 0,
+            admitted: 0,
+        }))
     }
 
     /// Waits for this call's turn. Dropping the future gives up its place, and spends nothing.
@@ -62,7 +94,7 @@ impl Budget {
             let wait = {
                 let mut queue = self.0.lock();
                 let is_first = queue.waiting.keys().next() == Some(&ticket.position);
-                is_first.then(|| queue.pace.spend(priority, Instant::now()))
+                is_first.then(|| queue.pace.spend(priority, Instant::now()).inspect(|()| queue.admitted += 1))
             };
             match wait {
                 Some(Ok(())) => return,

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Quota {
     /// Calls with the same name share the rate.
-    name: &'static str,
+    pub name: &'static str,
     pub per_second: u32,
 }
 

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Schedule;
 use super::sweep::{Sighting, sweep};
+use super::trail::listen;
 use crate::Engine;
 use crate::catalog::Catalog;
 use crate::ports::{Notice, Priority};
@@ -40,11 +41,13 @@ impl Engine {
             match self.shutdown.run_until_cancelled(opening).await {
                 Some(Ok(runner)) => {
                     let ((surveys, surveyed), (sighted, sightings)) = (watch::channel(None), mpsc::unbounded_channel());
+                    let events = listen(runner.session.clone(), brief.clone(), surveyed.clone(), sighted.clone());
                     let mut follower = Follower { runner, brief, schedule, surveys, sightings, suspects: Vec::new() };
                     tokio::select! {
                         biased;
                         () = follower.run() => {}
                         () = sweep(surveyed, sighted, schedule) => {}
+                        () = events => {}
                     }
                     follower.runner.retire().await;
                     break;

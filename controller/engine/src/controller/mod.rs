@@ -2,6 +2,7 @@
 
 mod follower;
 mod sweep;
+mod trail;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use driftless_core::report::Problem;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub(crate) use self::trail::Readers;
 use crate::Engine;
 use crate::catalog::{Catalog, Checkout};
 use crate::ports::Head;
@@ -39,7 +41,7 @@ impl Default for Schedule {
 impl Engine {
     /// Runs until `shutdown`. With no names in `only`, it follows every environment.
     pub async fn run(self: &Arc<Self>, catalog: Arc<Catalog>, only: &[EnvName], schedule: Schedule) {
-        let mut changes = catalog.origin.changes();
+        let (mut changes, mut pushes) = (catalog.origin.changes(), self.pushes());
         let (mut briefs, mut followers) = (BTreeMap::<EnvName, watch::Sender<Brief>>::new(), JoinSet::new());
         let mut last_complaint = None;
         while let Some((head, checkout)) = self.shutdown.run_until_cancelled(read_branch(&catalog)).await {
@@ -74,9 +76,7 @@ impl Engine {
             while followers.try_join_next().is_some() {}
 
             let changed = async {
-                if changes.changed().await.is_err() {
-                    std::future::pending::<()>().await;
-                }
+                tokio::select! { Ok(()) = changes.changed() => {}, _ = pushes.changed() => {} }
             };
             self.shutdown.run_until_cancelled(tokio::time::timeout(schedule.poll, changed)).await;
         }

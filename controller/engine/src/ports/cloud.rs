@@ -3,6 +3,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use driftless_core::cloud::{AlarmState, Answer, CloudError, Content, LogEvent, Read, Reply, Write};
+use driftless_core::notify::Post;
+use driftless_core::trail::Queue;
 use driftless_core::{AccountId, Place, Region, Version};
 use jiff::Timestamp;
 
@@ -87,6 +89,24 @@ pub trait Cloud: Storage {
 
     /// The status of a GET, or why there was none. The reason does not quote the URL, which may hold a live value.
     async fn probe(&self, url: &str) -> Result<u16, String>;
+
+    /// The status of a POST, or why there was none, as for `probe`. It is given up after ten seconds.
+    async fn post(&self, post: &Post) -> Result<u16, String>;
+
+    /// The queue, with its URL for a name.
+    async fn find_queue(&self, queue: &Queue) -> Result<Place, CloudError>;
+
+    /// Waits some seconds for messages. They come again unless they are acknowledged.
+    async fn receive(&self, queue: &Place) -> Result<Vec<Letter>, CloudError>;
+
+    async fn acknowledge(&self, queue: &Place, letters: &[Letter]) -> Result<(), CloudError>;
+}
+
+/// A message from a queue.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Letter {
+    pub receipt: String,
+    pub body: String,
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 use driftless_core::ResourceKey;
 use driftless_core::model::Home;
+use driftless_core::notify::{Delivery, Receiver};
 use driftless_core::state::Event;
 use driftless_core::status::Status;
 
@@ -26,6 +27,12 @@ pub enum Notice<'a> {
     /// A resource that was not known to have drifted has.
     DriftDetected(&'a ResourceKey),
     DriftHealed(&'a ResourceKey),
+    Notified {
+        receiver: &'a Receiver,
+        delivery: Delivery,
+    },
+    /// Whether the queue of events can be read. `None` without one.
+    Listening(Option<bool>),
     /// The environment as it is now. Sent after every pass, and as a rollout moves.
     Status(&'a Status),
     /// The controller no longer follows the environment.

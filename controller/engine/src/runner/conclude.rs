@@ -20,7 +20,8 @@ impl Runner {
             halts.waiting.iter().for_each(|waiting| waiting.clone().merge_into(&mut findings.waiting));
             findings.problems.extend(halts.problems.iter().cloned());
         }
-        for examined in self.examined.values() {
+        for (node, examined) in &self.examined {
+            findings.authors.extend(examined.author.clone().map(|author| (node.resource(), author)));
             findings.drift.extend(examined.drift.iter().cloned());
             findings.problems.extend(examined.problem.clone());
         }
@@ -34,10 +35,12 @@ impl Runner {
     pub fn status(&self) -> Status {
         let (environment, findings, now) = (&self.brief.environment, self.findings(), self.session.now());
         let status = self.session.ledger.view(|state| Status::new(environment, state, &findings, now));
+        let status = status.with_history(&self.session.ledger.state(), &self.session.controls());
         let account = Some(self.session.cloud().identity().account.clone());
         // No deploy vouches for an observed release, so it is not ready before all of it has been looked at.
         let phase = if self.is_unchecked && status.phase == Phase::Ready { Phase::Progressing } else { status.phase };
-        Status { account, phase, behind: self.behind, ..status }.with_checks(&self.checked)
+        Status { account, phase, behind: self.behind, check_failed: !self.checking.problems.is_empty(), ..status }
+            .with_checks(&self.checked)
     }
 
     pub fn announce(&self) {
@@ -71,6 +74,7 @@ impl Runner {
         let mut findings = self.findings();
         findings.drift.truncate(STORED_FINDINGS);
         findings.problems.truncate(STORED_FINDINGS);
+        findings.authors.retain(|resource, _| findings.drift.iter().any(|drift| drift.resource == *resource));
         if ledger.view(|state| state.findings != findings) {
             ledger.edit(|state| state.findings = findings);
         }
@@ -105,5 +109,6 @@ impl Runner {
         if let Err(Abort::Broken(problem)) = retired.await {
             tracing::warn!(environment = %home.name, "the lease was not given back, and will run out: {problem}");
         }
+        self.notifier.close().await;
     }
 }

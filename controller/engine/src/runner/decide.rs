@@ -29,9 +29,12 @@ impl Runner {
             return Ok(());
         }
         let is_first = !session.ledger.is_sound() && self.checked.is_empty();
+        let known = session.ledger.view(|state| state.findings.drift.clone());
         tokio::try_join!(session.ledger.refresh(), session.refresh_controls())?;
         if is_first {
             self.recall_findings();
+        } else if session.ledger.view(|state| state.writer != session.engine.name && state.findings.drift != known) {
+            self.recall_drift(&known);
         }
         self.refresh_upstreams().await;
         Ok(())

@@ -71,7 +71,10 @@ impl Runner {
         let problems = self.supervisor().watch(destroying, std::future::pending()).await?;
         if problems.is_empty() {
             let layout = &session.store.layout;
-            let documents = [layout.controls(), layout.state()];
+            let outboxes = layout.outboxes();
+            let mut documents =
+                patiently(|| session.cloud().list(layout.home(), &outboxes)).await.map_err(Problem::from)?;
+            documents.extend([layout.controls(), layout.state()]);
             patiently(|| session.cloud().delete(layout.home(), &documents)).await.map_err(Problem::from)?;
         }
         Ok(problems)

@@ -7,8 +7,9 @@ use driftless_core::ResourceKey;
 use driftless_core::graph::Node;
 use driftless_core::model::DriftPolicy;
 use driftless_core::planner::Verdict;
-use driftless_core::report::{Drift, Problem, Shown, WaitReason};
+use driftless_core::report::{Drift, Findings, Problem, Shown, WaitReason};
 use driftless_core::state::{Happening, Stamp, Sweep};
+use driftless_core::trail::Author;
 use itertools::Itertools;
 
 use super::Runner;
@@ -22,6 +23,7 @@ pub(crate) struct Suspect {
     pub depth: Depth,
     /// As it was when the node was looked at. If it has been deployed since, the suspicion is void.
     pub stamp: Option<Stamp>,
+    pub author: Option<Author>,
 }
 
 /// What is known to be wrong with a node.
@@ -29,6 +31,7 @@ pub(crate) struct Suspect {
 pub(super) struct Examined {
     pub drift: Vec<Drift>,
     pub problem: Option<Problem>,
+    pub author: Option<Author>,
     /// Only a look as deep as the one that found it can clear it.
     depth: Depth,
 }
@@ -97,6 +100,13 @@ impl Runner {
         self.examined.retain(|node, _| work.release.digest(node).is_some());
 
         let verdicts = self.examine(&Work { priority: Priority::Check, ..work.clone() }, depths.clone()).await?;
+        for Suspect { node, author, .. } in suspects {
+            // Events come in any order, and the latest call counts.
+            if let Some(examined) = self.examined.get_mut(node).filter(|it| !it.drift.is_empty() && it.author < *author)
+            {
+                examined.author.clone_from(author);
+            }
+        }
         let is_drifted = |node: &&Node| matches!(verdicts.get(node), Some(Verdict::Drifted(_))) && self.heals(node);
         let is_stale = |node: &&Node| verdicts.get(node) == Some(&Verdict::Stale) && self.may_touch(node);
         let drifted: BTreeSet<Node> = verdicts.keys().filter(is_drifted).cloned().collect();
@@ -158,7 +168,9 @@ impl Runner {
                 } else {
                     Depth::Ordinary
                 };
-                self.examined.insert(node.clone(), Examined { drift, problem: result.clone().err(), depth });
+                // Drift that has changed since is someone else's doing, or at least another call's.
+                let author = known.filter(|known| known.drift == drift).and_then(|known| known.author.clone());
+                self.examined.insert(node.clone(), Examined { drift, problem: result.clone().err(), author, depth });
             }
             verdicts.extend(result.map(|verdict| (node, verdict)));
         }
@@ -167,7 +179,11 @@ impl Runner {
 
     fn log_healing(&self, healed: &BTreeMap<Node, Examined>, refreshed: BTreeSet<ResourceKey>) {
         let describe = |(node, found): (&Node, &Examined)| {
-            format!("{} ({})", node.resource(), found.drift.iter().map(|drift| &drift.field).join(", "))
+            Findings::describe(
+                &node.resource(),
+                found.drift.iter().map(|drift| &drift.field).join(", "),
+                found.author.as_ref(),
+            )
         };
         healed.keys().for_each(|node| self.session.report(Notice::DriftHealed(&node.resource())));
         if !healed.is_empty() {
@@ -190,13 +206,22 @@ impl Runner {
     /// Until it has looked for itself, a runner goes by what the last one found.
     pub(super) fn recall_findings(&mut self) {
         let state = self.session.ledger.state();
-        for (resource, drift) in state.findings.drift.iter().cloned().into_group_map_by(|drift| drift.resource.clone())
-        {
-            self.examined.insert(Node::Resource(resource), Examined { drift, ..Examined::default() });
-        }
+        self.recall_drift(&[]);
         if state.departing().next().is_some() || state.inventory.values().any(|it| !it.function.loose.is_empty()) {
             self.pruning.waiting =
                 state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
+        }
+    }
+
+    /// Takes over what another process has found, or found gone, so that replicas do not undo each other's findings.
+    pub(super) fn recall_drift(&mut self, before: &[Drift]) {
+        let state = self.session.ledger.state();
+        let by_resource = |drift: &[Drift]| drift.iter().cloned().into_group_map_by(|drift| drift.resource.clone());
+        let (before, now) = (by_resource(before), by_resource(&state.findings.drift));
+        self.examined.retain(|node, _| before.get(&node.resource()) == now.get(&node.resource()));
+        for (resource, drift) in now.into_iter().filter(|(resource, drift)| before.get(resource) != Some(drift)) {
+            let author = state.findings.authors.get(&resource).cloned();
+            self.examined.insert(Node::Resource(resource), Examined { drift, author, ..Examined::default() });
         }
     }
 

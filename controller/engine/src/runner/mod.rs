@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use driftless_core::graph::Node;
 use driftless_core::model::{Environment, Home};
+use driftless_core::notify::Keyring;
 use driftless_core::pipeline::{self, Caller, Direction, Facts};
 use driftless_core::planner::{Purpose, Terms};
 use driftless_core::report::{Problem, Reason, WaitReason, Waiting};
@@ -33,6 +34,7 @@ use tokio::time::Instant;
 use crate::Engine;
 use crate::catalog::Catalog;
 use crate::ledger::Abort;
+use crate::notifier::Notifier;
 use crate::ports::{Head, Priority};
 use crate::session::Session;
 use crate::work::{Halts, Sight, Work};
@@ -48,17 +50,19 @@ pub struct Brief {
     pub peers: Vec<Home>,
     /// `None` without a repository.
     pub head: Option<Result<Head, Problem>>,
+    /// In place of the engine's own.
+    pub receivers: Option<Keyring>,
 }
 
 impl Brief {
     pub fn new(environment: &Environment, all: &[Environment], head: Result<Head, Problem>) -> Self {
         let peers = all.iter().map(|peer| peer.home.clone()).collect();
-        Self { environment: environment.clone(), peers, head: Some(head) }
+        Self { environment: environment.clone(), peers, head: Some(head), receivers: None }
     }
 
     /// For when there is no repository to say more.
     pub fn bare(home: Home) -> Self {
-        Self { environment: Environment::at(home), peers: Vec::new(), head: None }
+        Self { environment: Environment::at(home), peers: Vec::new(), head: None, receivers: None }
     }
 }
 
@@ -67,6 +71,7 @@ pub(crate) struct Runner {
     pub brief: Brief,
     catalog: Option<Arc<Catalog>>,
     pub caller: Caller,
+    notifier: Notifier,
     facts: Facts,
     upstreams: BTreeMap<EnvName, decide::Upstream>,
     /// When the documents were read ahead of the next pass, and how that went.
@@ -112,6 +117,7 @@ impl Runner {
             brief,
             catalog,
             caller,
+            notifier: Notifier::default(),
             facts: Facts::default(),
             upstreams: BTreeMap::new(),
             read_ahead: None,
@@ -136,6 +142,7 @@ impl Runner {
         if self.session.engine.observes {
             return self.observe().await;
         }
+        self.notifier.follow(&self.session, &self.brief);
         self.deploying = loop {
             self.sight = Arc::default();
             match self.pass().await {

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use driftless_core::Kind;
 use driftless_core::graph::Node;
 use driftless_core::planner::{Purpose, Verdict};
 use driftless_core::report::{Drift, Problem};
+use driftless_core::trail::Change;
 
 use super::heal::Examined;
 use super::{Runner, Suspect};
@@ -75,7 +77,20 @@ impl Survey {
         (!matches!(self.known.get(&node), Some(Some(_)))).then(|| self.suspect(&node, Depth::Ordinary))
     }
 
+    /// The nodes of the resources that an event names, as far as they are this environment's.
+    pub fn named_by(&self, change: &Change) -> Vec<Suspect> {
+        let state = self.work.session.ledger.state();
+        let resources =
+            change.addresses.iter().filter_map(|address| Some(state.inventory.get(address)?.resource(address)));
+        let nodes = resources.flat_map(|resource| {
+            let wiring = (resource.kind == Kind::Function).then(|| Node::Wiring(resource.key.clone()));
+            [Some(Node::Resource(resource)), wiring]
+        });
+        let suspect = |node: Node| Suspect { author: change.author.clone(), ..self.suspect(&node, Depth::Ordinary) };
+        nodes.flatten().filter(|node| self.nodes.contains(node)).map(suspect).collect()
+    }
+
     fn suspect(&self, node: &Node, depth: Depth) -> Suspect {
-        Suspect { node: node.clone(), depth, stamp: self.work.stamp(node) }
+        Suspect { node: node.clone(), depth, stamp: self.work.stamp(node), author: None }
     }
 }

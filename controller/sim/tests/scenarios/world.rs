@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use driftless_core::model::Home;
+use driftless_core::notify::Keyring;
 use driftless_core::pipeline::Apply;
 use driftless_core::planner::Plan;
 use driftless_core::report::{Problem, Reason, WaitReason};
@@ -29,6 +30,7 @@ pub struct World {
     pub aws: Console,
     pub git: Scratch,
     pub heard: Arc<Heard>,
+    pub receivers: Keyring,
     processes: AtomicUsize,
 }
 
@@ -82,7 +84,14 @@ impl World {
 
     pub fn with(options: Options) -> Self {
         let sim = Sim::new(options);
-        Self { aws: sim.console(REGION), sim, git: Scratch::new().unwrap(), heard: Arc::default(), processes: 0.into() }
+        Self {
+            aws: sim.console(REGION),
+            sim,
+            git: Scratch::new().unwrap(),
+            heard: Arc::default(),
+            receivers: Keyring::default(),
+            processes: 0.into(),
+        }
     }
 
     /// The environment `test` with these functions, deployed. Each answers "v1", and the call log is empty.
@@ -151,7 +160,9 @@ impl World {
     pub fn engine(&self) -> Arc<Engine> {
         let (sim, name) =
             (Arc::new(self.sim.clone()), format!("process-{}", self.processes.fetch_add(1, Ordering::Relaxed)));
-        Arc::new(Engine::new(sim.clone(), sim, self.heard.clone(), name))
+        let mut engine = Engine::new(sim.clone(), sim, self.heard.clone(), name);
+        engine.receivers = self.receivers.clone();
+        Arc::new(engine)
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
