@@ -8,6 +8,7 @@ mod events;
 mod files;
 mod functions;
 mod fuzz;
+mod manual;
 mod references;
 mod stacks;
 mod triggers;

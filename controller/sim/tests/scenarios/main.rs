@@ -8,6 +8,7 @@ mod deploying;
 mod drift;
 mod events;
 mod faults;
+mod importing;
 mod notifications;
 mod ownership;
 mod planning;
