@@ -44,6 +44,9 @@ pub struct Status {
     pub drift: Vec<DriftStatus>,
     pub problems: Vec<Problem>,
     pub functions: Vec<FunctionStatus>,
+    /// The address of the HTTP API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     /// Every resource that driftless owns.
     #[serde(skip)]
     pub resources: Vec<(Kind, Key)>,
@@ -151,6 +154,7 @@ impl Status {
             drift: drift.collect(),
             problems: findings.problems.clone(),
             functions,
+            url: state.inventory.values().find_map(|record| record.stack.url.clone()),
             resources: state.inventory.iter().map(|(address, record)| (address.kind, record.key.clone())).collect(),
             controller: controller.map(|beat| beat.controller.clone()),
             recent: Vec::new(),

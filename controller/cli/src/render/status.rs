@@ -164,6 +164,9 @@ fn label(tone: Tone, text: impl std::fmt::Display) -> Line {
 
 fn details(status: &Status, view: View) -> Page {
     let mut page = Page::from(Line::new().dim(facts(status, view).join(" · ")));
+    if let Some(url) = &status.url {
+        page.add(label(Tone::Plain, "http").plain(url));
+    }
     if let Some(next) = &status.rolling_out {
         page.add(label(Tone::Accent, "rolling out").then(&commit(&next.id, &next.subject)));
     }

@@ -69,6 +69,10 @@ pub fn stage(cx: &Context, node: &Node) -> Decided<()> {
         (_, Body::Stack(_)) => {
             require_fit_triggers(cx, &subject)?;
             stack::converge(cx, &subject)?;
+            if subject.key.key.is_generated() {
+                let url = cx.seen.stack(subject.place())?.and_then(|stack| stack.outputs.get("url").cloned());
+                subject.note(|record| record.stack.url = url)?;
+            }
         }
         (_, Body::Parameter(body)) => parameter::converge(cx, &subject, body)?,
     }

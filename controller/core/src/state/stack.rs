@@ -17,6 +17,9 @@ pub struct StackRecord {
     /// The names that it exports, from nested stacks too.
     #[serde(skip_serializing_if = "is_default")]
     pub exports: BTreeSet<String>,
+    /// For the stack of the HTTP API, its address.
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: Option<String>,
     /// Git asked for termination protection, so git may lift it.
     #[serde(skip_serializing_if = "is_default")]
     pub protected: bool,

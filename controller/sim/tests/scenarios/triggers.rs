@@ -119,8 +119,7 @@ async fn a_function_behind_a_route_reads_the_address_and_cors_does_not_disturb_i
     world.commit();
     let [change] = &world.plan("test").await.changes[..] else { panic!() };
     assert_eq!(change.fields[0].field.as_str(), "cors.origins");
-    world.apply().await;
-    assert_eq!(world.aws.output(API, "url"), Some(url));
+    assert_eq!(world.apply().await.url, Some(url));
     assert!(world.lambda_writes().is_empty());
 }
 
