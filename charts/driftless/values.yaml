@@ -30,6 +30,17 @@ env: []
 volumes: []
 volumeMounts: []
 
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  rules: false
+  interval: 30s
+  # For both, where Prometheus selects them by label.
+  labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  dashboardLabels: { grafana_dashboard: "1" }
+
 # Git mirrors and packages. Nothing in it needs to outlive the pod.
 scratchSize: 10Gi
 

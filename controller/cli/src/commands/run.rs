@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,13 +10,13 @@ use driftless_engine::ports::Origin;
 use crate::args::{self, Environments, Format, Lease, RepositoryArgs};
 use crate::project::{self, Workspace};
 use crate::serve::http::Site;
-use crate::serve::{Audience, Board, Metrics};
+use crate::serve::{Audience, Board, Hook, Metrics};
 use crate::ui::logs::Journal;
 use crate::{Failure, Outcome, Result, process};
 
 /// Run the controller: follow the branch, deploy, and heal drift
 ///
-/// Serves /metrics, /healthz, /readyz and /api/v1/status. Logs go to stderr, and RUST_LOG sets their level. On SIGTERM
+/// Serves a status page, /metrics, /healthz, /readyz and /api/v1/status. Logs go to stderr, and RUST_LOG sets their level. On SIGTERM
 /// or SIGINT it finishes the calls in flight, gives its leases back and exits with 0.
 #[derive(Args, Debug)]
 #[command(after_help = "\
@@ -30,6 +31,10 @@ pub struct Run {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9464")]
     #[arg(env = "DRIFTLESS_LISTEN", hide_env_values = true)]
     listen: String,
+
+    /// Serve POST /hooks/git, for a forge that has the secret in this file
+    #[arg(long, value_name = "FILE", env = "DRIFTLESS_WEBHOOK_SECRET_FILE", hide_env_values = true)]
+    webhook_secret_file: Option<PathBuf>,
 
     /// How often to ask a remote for commits; a local repository is watched as well
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = args::duration)]
@@ -58,15 +63,16 @@ pub struct Run {
 impl Run {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
         let workspace = Workspace::open(repository)?;
-        let metrics = Arc::new(Metrics::new().map_err(Failure::of("cannot set up the metrics"))?);
+        let aws = process::aws()?;
+        let metrics = Arc::new(Metrics::new(aws.budgets()).map_err(Failure::of("cannot set up the metrics"))?);
         let (board, meter) = (Arc::new(Board::default()), metrics.clone());
-        let aws =
-            process::aws()?.on_call(move |service, operation, result| meter.count_call(service, operation, result));
+        let aws = aws.on_call(move |service, operation, result| meter.count_call(service, operation, result));
         let audience = Audience(vec![metrics.clone(), board.clone(), Arc::new(Journal::default())]);
         let engine = process::engine(aws, Arc::new(audience), self.lease.duration);
 
         process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;
-        let address = Site { board, metrics, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
+        let hook = self.webhook_secret_file.as_ref().map(|file| Hook::new(file, engine.clone())).transpose()?;
+        let address = Site { board, metrics, hook, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
         engine.shutdown.run_until_cancelled(self.require_known_environments(&workspace)).await.transpose()?;
         tracing::info!(name = %engine.name, version = %env!("CARGO_PKG_VERSION"), "listening on http://{address}");
 

@@ -1,18 +1,20 @@
-//! The endpoints. None of them changes anything.
+//! The endpoints. None of them changes what is deployed.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, RawQuery, State};
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
 use axum::{Json, Router};
+use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{Board, Metrics};
+use super::{Board, Hook, Metrics, hook, page};
 use crate::render::status::Report;
 use crate::{Failure, Result};
 
@@ -20,6 +22,7 @@ use crate::{Failure, Result};
 pub struct Site {
     pub board: Arc<Board>,
     pub metrics: Arc<Metrics>,
+    pub hook: Option<Hook>,
     pub shutdown: CancellationToken,
 }
 
@@ -30,13 +33,19 @@ impl Site {
             |error| Failure::new(format!("cannot listen on {address}: {error}"), "name another with --listen");
         let listener = TcpListener::bind(address).await.map_err(refused)?;
         let bound = listener.local_addr().map_err(refused)?;
-        let router = Router::new()
+        let mut router = Router::new()
+            .route("/", get(status_page))
+            .route("/page.css", get(async || ([(CONTENT_TYPE, "text/css")], page::STYLE)))
+            .route("/page.js", get(async || ([(CONTENT_TYPE, "text/javascript")], page::SCRIPT)))
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
-            .route("/api/v1/status", get(status))
-            .with_state(self);
-        tokio::spawn(axum::serve(listener, router).into_future());
+            .route("/api/v1/status", get(status));
+        if let Some(hook) = self.hook.clone() {
+            let receive = async move |headers: HeaderMap, body: Bytes| hook.receive(&headers, &body);
+            router = router.route("/hooks/git", post(receive).layer(DefaultBodyLimit::max(hook::LONGEST_BODY)));
+        }
+        tokio::spawn(axum::serve(listener, router.with_state(self)).into_future());
         Ok(bound)
     }
 }
@@ -60,4 +69,15 @@ async fn metrics(State(site): State<Site>) -> Response {
 
 async fn status(State(site): State<Site>) -> Response {
     Json(Report::new(site.board.statuses().iter().map(Arc::as_ref))).into_response()
+}
+
+async fn status_page(State(site): State<Site>, RawQuery(query): RawQuery) -> Response {
+    let query = query.unwrap_or_default();
+    let (_, filter) = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "q").unwrap_or_default();
+    match page::render(&site.board.statuses(), &filter, Timestamp::now()) {
+        Ok(html) => {
+            ([(CONTENT_SECURITY_POLICY, page::POLICY), (CACHE_CONTROL, "no-store")], Html(html)).into_response()
+        }
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
 }

@@ -1,8 +1,10 @@
 //! What a running controller shows over HTTP.
 
 mod board;
+mod hook;
 pub mod http;
 mod metrics;
+mod page;
 
 use std::sync::Arc;
 
@@ -10,6 +12,7 @@ use driftless_core::model::Home;
 use driftless_engine::ports::{Notice, Reporter};
 
 pub use self::board::Board;
+pub use self::hook::Hook;
 pub use self::metrics::Metrics;
 
 /// Passes every notice on to several reporters.

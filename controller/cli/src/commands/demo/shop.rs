@@ -2,6 +2,7 @@
 
 pub const REGION: &str = "eu-west-1";
 pub const PAYMENTS_URL: &str = "/payments/url";
+pub const EVENTS: &str = "shop-events";
 pub const ALARM: &str = "shop-errors";
 
 const PROJECT: &str = "\

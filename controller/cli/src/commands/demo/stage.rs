@@ -11,14 +11,17 @@ use driftless_core::status::{Phase, Status};
 use driftless_engine::git::Scratch;
 use driftless_engine::ports::{Clock, Notice, Reporter};
 use driftless_engine::{Catalog, Engine, Order, Schedule};
-use driftless_sim::{Console, Sim};
+use driftless_sim::{Console, Options, Sim};
 use itertools::Itertools;
+use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::shop;
 use crate::render::status::{Report, View};
 use crate::render::{self, notice};
-use crate::serve::{Audience, Board};
+use crate::serve::http::Site;
+use crate::serve::{Audience, Board, Metrics};
 use crate::ui::{self, Line, Newsroom, Page};
 use crate::{Failure, Result, project};
 
@@ -28,6 +31,8 @@ const SCENE_PAUSE: Duration = Duration::from_millis(400);
 /// In simulated time.
 const GLANCE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_mins(30);
+/// Longer than the story, which then ends before the present.
+const HEAD_START: Duration = Duration::from_mins(30);
 
 pub struct Stage {
     pub git: Scratch,
@@ -35,6 +40,8 @@ pub struct Stage {
     sim: Sim,
     catalog: Arc<Catalog>,
     board: Arc<Board>,
+    metrics: Arc<Metrics>,
+    is_served: bool,
     narrator: Arc<Narrator>,
     scenes: usize,
     is_paced: bool,
@@ -68,11 +75,13 @@ impl Reporter for Narrator {
 }
 
 impl Stage {
-    pub fn new(is_paced: bool) -> Result<Self> {
-        let (sim, git) = (Sim::default(), Scratch::new()?);
+    pub fn new(is_paced: bool, is_served: bool) -> Result<Self> {
+        let start = if is_served { Timestamp::now() - HEAD_START } else { Options::default().start };
+        let (sim, git) = (Sim::new(Options { start, ..Options::default() }), Scratch::new()?);
+        let metrics = Arc::new(Metrics::new(sim.budgets()).map_err(Failure::of("cannot set up the metrics"))?);
         let narrator = Arc::new(Narrator { sim: sim.clone(), newsroom: Newsroom::default(), lines: Mutex::default() });
         let (aws, catalog) = (sim.console(shop::REGION), Arc::new(Catalog::new(Arc::new(git.open()?), "")));
-        Ok(Self { git, aws, sim, catalog, board: Arc::default(), narrator, scenes: 0, is_paced })
+        Ok(Self { git, aws, sim, catalog, board: Arc::default(), metrics, is_served, narrator, scenes: 0, is_paced })
     }
 
     fn engine(&self, name: &str, reporter: Arc<dyn Reporter>) -> Arc<Engine> {
@@ -81,10 +90,38 @@ impl Stage {
     }
 
     pub fn start_controller(&self) -> Result<()> {
-        let engine = self.engine("demo", Arc::new(Audience(vec![self.narrator.clone(), self.board.clone()])));
+        let engine = self
+            .engine("demo", Arc::new(Audience(vec![self.narrator.clone(), self.board.clone(), self.metrics.clone()])));
         let catalog = self.catalog.clone();
         tokio::spawn(async move { engine.run(catalog, &[], Schedule::default()).await });
         self.type_in("driftless run")
+    }
+
+    pub fn site(&self, shutdown: CancellationToken) -> Site {
+        Site { board: self.board.clone(), metrics: self.metrics.clone(), hook: None, shutdown }
+    }
+
+    /// Keeps the simulated clock at the time of day, for that long.
+    pub async fn keep_time(&self, span: Duration) -> Result<()> {
+        let end = Timestamp::now() + span;
+        loop {
+            let lag = Timestamp::now().duration_since(self.sim.now());
+            tokio::time::sleep(lag.try_into().unwrap_or_default()).await;
+            self.print_reports()?;
+            for call in self.sim.calls() {
+                let (service, operation) = call.action.split_once(':').unwrap_or_default();
+                self.metrics.count_call(service, operation, call.outcome.map_or_else(Into::into, |()| "ok"));
+            }
+            self.sim.clear_calls();
+            if Timestamp::now() >= end {
+                return Ok(());
+            }
+            std::thread::sleep(LINE_PAUSE);
+        }
+    }
+
+    fn print_reports(&self) -> Result<()> {
+        self.print(std::mem::take(&mut *self.narrator.lines.lock()).into_iter().collect::<Page>())
     }
 
     pub fn print(&self, page: impl Into<Page>) -> Result<()> {
@@ -120,6 +157,9 @@ impl Stage {
     }
 
     pub fn commit(&self, subject: &str) -> Result<CommitId> {
+        if self.is_served {
+            self.git.set_time(self.sim.now());
+        }
         let id = self.git.commit(subject)?;
         self.act("you", Line::new().plain("commit ").then(&render::commit(&id, subject))).map(|()| id)
     }
@@ -156,7 +196,7 @@ impl Stage {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         while tokio::time::Instant::now() < deadline {
             tokio::time::sleep(GLANCE).await;
-            self.print(std::mem::take(&mut *self.narrator.lines.lock()).into_iter().collect::<Page>())?;
+            self.print_reports()?;
             if self.board.statuses().iter().any(|status| status.name.as_str() == environment && condition(status)) {
                 return Ok(());
             }
