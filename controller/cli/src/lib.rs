@@ -24,6 +24,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<Outcome> {
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::of("cannot start"))?;
+    runtime.spawn(allocator::keep_trimming());
     let outcome = runtime.block_on(cli.run());
     // A fetch from a remote that does not answer must not hold up the exit.
     runtime.shutdown_background();

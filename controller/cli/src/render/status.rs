@@ -196,6 +196,7 @@ fn checks(status: &Status, now: Timestamp) -> String {
     let others = status.checks.iter().filter_map(|(sweep, at)| {
         let what = match sweep {
             Sweep::Listing => "code and settings",
+            Sweep::References => "references",
             Sweep::Aliases => "aliases",
             Sweep::StackResources => "stack resources",
             Sweep::Whole => return None,

@@ -138,8 +138,10 @@ pub struct Heartbeat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Sweep {
-    /// Code, settings and referenced values: one call for every 50 functions.
+    /// Code and settings: one call for every 50 functions.
     Listing,
+    /// Referenced values: one call each.
+    References,
     /// Where each alias leads: one call each, from the large quota.
     Aliases,
     /// Everything, weights and wiring included: one call or more each, from the small quota.

@@ -12,9 +12,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::Schedule;
-use crate::ports::Priority;
 use crate::runner::{Survey, Suspect};
-use crate::work::{Depth, Halt, Work};
+use crate::work::{Depth, Halt};
 
 /// How many nodes are looked at together. What was read of them is dropped after each batch.
 const BATCH: usize = 16;
@@ -41,6 +40,7 @@ pub(super) async fn sweep(
     tokio::join!(
         // A little early, so that an edit is confirmed, and not only listed, within the interval.
         sweeper.repeat(Sweep::Listing, schedule.drift_interval * 5 / 6),
+        sweeper.repeat(Sweep::References, schedule.drift_interval),
         sweeper.repeat(Sweep::Aliases, schedule.drift_interval),
         sweeper.repeat(Sweep::Whole, schedule.drift_interval),
         sweeper.repeat(Sweep::StackResources, schedule.stack_drift_interval),
@@ -65,15 +65,15 @@ impl Sweeper {
     async fn once(&self, sort: Sweep, interval: Duration) -> Result<bool, Halt> {
         let Some(survey) = self.survey() else { return Ok(false) };
         let functions: Vec<Node> = survey.nodes.iter().filter(|node| planner::has_alias(node)).cloned().collect();
+        let found = |node| self.tell(Sighting::Suspects(Vec::from_iter(survey.unreported(node))));
         let nodes: Vec<Node> = match sort {
-            Sweep::Listing | Sweep::Aliases if functions.len() <= FEW => return Ok(false),
+            Sweep::Listing | Sweep::References | Sweep::Aliases if functions.len() <= FEW => return Ok(false),
             Sweep::Listing => {
                 // Environments in one region share a listing that is recent enough.
                 let recent = Instant::now().checked_sub(interval / 4).unwrap_or_else(Instant::now);
-                let found = |node| self.tell(Sighting::Suspects(Vec::from_iter(survey.unreported(node))));
-                let work = Work { priority: Priority::Listing, ..survey.work.clone() };
-                return work.glance(&survey.nodes, recent, found).await.map(|()| true);
+                return survey.work.glance(&survey.nodes, recent, found).await.map(|()| true);
             }
+            Sweep::References => return survey.work.find_stale(&survey.nodes, found).await.map(|()| true),
             Sweep::Aliases => functions,
             Sweep::Whole => survey.nodes.iter().cloned().collect(),
             Sweep::StackResources => {
@@ -110,6 +110,6 @@ async fn look(survey: &Survey, node: &Node, sort: Sweep) -> Result<Option<Suspec
             Ok(moved.and_then(|node| survey.unreported(node)))
         }
         Sweep::StackResources => survey.inspect(node.clone(), Depth::StackResources).await,
-        Sweep::Listing | Sweep::Whole => survey.inspect(node.clone(), Depth::Ordinary).await,
+        Sweep::Listing | Sweep::References | Sweep::Whole => survey.inspect(node.clone(), Depth::Ordinary).await,
     }
 }

@@ -98,7 +98,9 @@ impl Runner {
         let Some(survey) = self.survey(Priority::Check).await? else { return Ok(()) };
         let mut suspects = Vec::new();
         let inspected = async {
-            survey.work.glance(&survey.nodes, Instant::now(), |node| suspects.extend(survey.unreported(node))).await?;
+            let mut found = |node| suspects.extend(survey.unreported(node));
+            survey.work.glance(&survey.nodes, Instant::now(), &mut found).await?;
+            survey.work.find_stale(&survey.nodes, found).await?;
             let nodes = futures::stream::iter(survey.nodes.as_ref().clone());
             let mut found = nodes.map(|node| survey.inspect(node, Depth::Ordinary)).buffer_unordered(QUICK_AT_ONCE);
             while let Some(suspect) = found.next().await {

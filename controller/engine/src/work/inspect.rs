@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftless_core::cloud::Content;
 use driftless_core::graph::Node;
 use driftless_core::model::Definition;
 use driftless_core::planner::{self, Context, Decided, Verdict};
@@ -10,9 +9,11 @@ use driftless_core::report::Problem;
 use driftless_core::state::Stamp;
 use driftless_core::triggers::as_triggers;
 use driftless_core::{Kind, Region};
+use futures::future::try_join_all;
 use tokio::time::Instant;
 
-use super::{Halt, Halts, Work};
+use super::{Halt, Halts, MOST_AT_ONCE, Work};
+use crate::ports::Priority;
 use crate::retry::patiently;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,8 +56,8 @@ impl Work {
         Ok(if drift.is_empty() { Verdict::Equal } else { Verdict::Drifted(drift) })
     }
 
-    /// Gives `found` the nodes that deserve a closer look, going by one listing of each region and one read of each
-    /// referenced value. It does so page by page, since listing a large fleet takes a good part of an interval.
+    /// Gives `found` the functions that deserve a closer look, going by one listing of each region. It does so page by
+    /// page, since listing a large fleet takes a good part of an interval.
     pub async fn glance(
         &self,
         nodes: &BTreeSet<Node>,
@@ -64,23 +65,21 @@ impl Work {
         mut found: impl FnMut(Node),
     ) -> Result<(), Halt> {
         let mut unlisted: BTreeMap<&Region, BTreeMap<&str, &Node>> = BTreeMap::new();
-        for node in nodes {
-            match self.release.definition(&node.resource()).filter(|_| planner::has_alias(node)) {
-                Some(Definition { place, .. }) => {
-                    unlisted.entry(&place.region).or_default().insert(&place.name, node);
-                }
-                None => self.glance_at(node, None).await?.into_iter().for_each(&mut found),
+        for node in nodes.iter().filter(|node| planner::has_alias(node)) {
+            if let Some(Definition { place, .. }) = self.release.definition(&node.resource()) {
+                unlisted.entry(&place.region).or_default().insert(&place.name, node);
             }
         }
+        let (cloud, priority) = (self.session.cloud(), self.priority.min(Priority::Listing));
         for (region, mut unlisted) in unlisted {
-            let cloud = self.session.cloud();
             let listing = self.session.engine.listing(&cloud.identity().account, region, not_before);
             for index in 0.. {
-                let page = self.unless_interrupted(patiently(|| listing.page(index, cloud, self.priority))).await?;
+                let page = self.unless_interrupted(patiently(|| listing.page(index, cloud, priority))).await?;
                 let Some(page) = page.map_err(Problem::from)? else { break };
                 for (name, listed) in &page.functions {
                     let Some(node) = unlisted.remove(name.as_str()) else { continue };
-                    self.glance_at(node, Some(listed)).await?.into_iter().for_each(&mut found);
+                    let differs = |cx: &Context| planner::listing_differs(cx, &node.resource(), listed);
+                    self.suspect(node, differs).await?.into_iter().for_each(&mut found);
                 }
             }
             unlisted.into_values().cloned().for_each(&mut found);
@@ -88,12 +87,15 @@ impl Work {
         Ok(())
     }
 
-    async fn glance_at(&self, node: &Node, listed: Option<&Content>) -> Result<Option<Node>, Halt> {
-        let differs = |cx: &Context| {
-            Ok(!planner::is_current(cx, node)?
-                || listed.map_or(Ok(false), |listed| planner::listing_differs(cx, &node.resource(), listed))?)
-        };
-        self.suspect(node, differs).await
+    /// Gives `found` the nodes that are not deployed as defined, or not with the values that their references have now.
+    /// Each value is read once.
+    pub async fn find_stale(&self, nodes: &BTreeSet<Node>, mut found: impl FnMut(Node)) -> Result<(), Halt> {
+        for batch in Vec::from_iter(nodes).chunks(MOST_AT_ONCE) {
+            let looks: Vec<_> =
+                batch.iter().map(|node| self.suspect(node, |cx| Ok(!planner::is_current(cx, node)?))).collect();
+            try_join_all(looks).await?.into_iter().flatten().for_each(&mut found);
+        }
+        Ok(())
     }
 
     pub fn stamp(&self, node: &Node) -> Option<Stamp> {

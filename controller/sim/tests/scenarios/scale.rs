@@ -49,7 +49,28 @@ async fn an_edit_just_behind_the_listing_is_undone_within_one_interval() {
     let status = world.reported("test").unwrap();
     assert_eq!(
         (Vec::from_iter(status.checks.into_keys()), status.checked),
-        (vec![Sweep::Listing, Sweep::Aliases], None)
+        (vec![Sweep::Listing, Sweep::References, Sweep::Aliases], None)
     );
+    controller.stop().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn more_references_than_their_quota_can_read_hold_up_no_other_check() {
+    let world = World::new();
+    let mut functions = "functions:\n".to_owned();
+    for function in 0..10 {
+        let names = (0..40).map(|variable| format!("p{function}_{variable}"));
+        let variables = names.inspect(|name| world.aws.set_parameter(&format!("/{name}"), "value").unwrap());
+        let variables: String = variables.map(|name| format!("{name}: '${{ssm:/{name}}}', ")).collect();
+        functions += &format!("  f{function}: {{ code: api, environment: {{ {variables} }} }}\n");
+    }
+    world.declare(TEST, &functions);
+    world.code("api", "v1");
+    world.ship().await;
+
+    let controller = world.run();
+    let has_ended = |sweep| world.reported("test").is_some_and(|status| status.checks.contains_key(&sweep));
+    world.within(secs(2), || has_ended(Sweep::Listing)).await;
+    world.within(mins(3), || has_ended(Sweep::References) && has_ended(Sweep::Whole)).await;
     controller.stop().await;
 }

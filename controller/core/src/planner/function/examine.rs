@@ -1,16 +1,20 @@
 //! Compares a function with git.
 
-use super::Goal;
 use super::shift::is_lambda_weighting;
+use super::{Goal, fingerprint};
 use crate::cloud::{Content, Qualifier};
 use crate::field::Difference;
 use crate::planner::{Context, Decided, Retagging, all, drift};
 use crate::report::{Drift, Shown};
 use crate::{ResourceKey, Version};
 
-/// The cheapest sign of drift: `$LATEST` as the region's listing has it.
+/// The cheapest sign of drift: `$LATEST` as the region's listing has it. While that is what was deployed, no
+/// referenced value is read.
 pub fn listing_differs(cx: &Context, key: &ResourceKey, listed: &Content) -> Decided<bool> {
-    Ok(!Goal::new(cx, key)?.accepts(listed))
+    let versions = &cx.subject(key)?.record.versions;
+    let deployed = versions.serving.and_then(|serving| versions.get(serving)).map(|kept| kept.fingerprint);
+    let is_as_deployed = deployed == Some(fingerprint(listed.code.clone(), &listed.settings, &cx.ignored(key)));
+    Ok(!is_as_deployed && !Goal::new(cx, key)?.accepts(listed))
 }
 
 /// The next cheapest, as it draws on the large quota: the version that the alias leads to.

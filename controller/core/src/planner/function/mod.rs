@@ -16,7 +16,7 @@ use crate::cloud::{Action, Content, LiveFunction, Qualifier, Query, Readiness};
 use crate::field::{self, Difference};
 use crate::model::{Artifact, Function, Settings};
 use crate::report::{Problem, Reason};
-use crate::{Digest, Place, ResourceKey};
+use crate::{CodeSha, Digest, Place, ResourceKey};
 
 /// More of one sort of update than this, and AWS is not taking what it is sent.
 const MOST_UPDATES: usize = 3;
@@ -64,19 +64,12 @@ impl<'a> Goal<'a> {
 
     /// Identifies what git asks a version to hold.
     fn fingerprint(&self) -> Digest {
-        let blank = self.over(&Content { code: "".into(), settings: Settings::default() });
-        Digest::of(&(blank.code, blank.settings))
+        fingerprint(self.code.code_sha(), &self.settings, &self.ignored)
     }
 
     /// What git asks for, with the ignored fields as `live` has them.
     fn over(&self, live: &Content) -> Content {
-        let mut settings = field::carry(&self.settings, &live.settings, &self.ignored);
-        if !self.ignored.has("code") {
-            return Content { code: self.code.code_sha(), settings };
-        }
-        // Lambda changes the architecture only together with the code.
-        settings.architecture = live.settings.architecture;
-        Content { code: live.code.clone(), settings }
+        overlay(self.code.code_sha(), &self.settings, live, &self.ignored)
     }
 
     fn accepts(&self, live: &Content) -> bool {
@@ -132,6 +125,23 @@ impl<'a> Goal<'a> {
         Problem::new(Reason::CannotConverge, format!("still differs from git after several updates, in: {fields}"))
             .hint("if something else manages these fields, list them under `ignore`")
     }
+}
+
+/// The code and settings, with the ignored fields as `live` has them.
+fn overlay(code: CodeSha, settings: &Settings, live: &Content, ignored: &Ignored) -> Content {
+    let mut settings = field::carry(settings, &live.settings, ignored);
+    if !ignored.has("code") {
+        return Content { code, settings };
+    }
+    // Lambda changes the architecture only together with the code.
+    settings.architecture = live.settings.architecture;
+    Content { code: live.code.clone(), settings }
+}
+
+/// Leaves out the ignored fields.
+fn fingerprint(code: CodeSha, settings: &Settings, ignored: &Ignored) -> Digest {
+    let blank = overlay(code, settings, &Content { code: "".into(), settings: Settings::default() }, ignored);
+    Digest::of(&(blank.code, blank.settings))
 }
 
 fn refused_by_lambda(why: &str) -> Problem {
