@@ -35,7 +35,7 @@ pub fn follow(
             && !(apply.is_branch_head && followed.branch.as_deref().is_none_or(|its| branch.is_none_or(|it| it == its)))
         {
             let message = format!("the controller {} follows the branch, and {new} is not its head", beat.controller);
-            return refuse(message, &format!("push it, or hold the environment there with `driftless pin ENV {new}`"));
+            return refuse(message, "push it, or hold the environment at it with `driftless pin`");
         }
         return match (branch, &followed.branch) {
             _ if apply.exact => Ok(Following::Onward),

@@ -138,7 +138,7 @@ impl<'a> Situation<'a> {
     /// before it has passed the gates that need no rendering.
     fn admit(&self, candidate: &Candidate, is_newest: bool, waiting: &mut Vec<Waiting>) -> Known<Option<Target>> {
         let Some(mut closed) = self.closed_gates(candidate) else {
-            waiting.push(self.awaiting_upstreams());
+            waiting.extend(is_newest.then(|| self.awaiting_upstreams()));
             return Ok(None);
         };
         if !is_newest && !closed.is_empty() {

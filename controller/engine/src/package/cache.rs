@@ -1,11 +1,13 @@
 //! Finished packages, kept as temporary files for the next environment that needs them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use driftless_core::ObjectId;
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use super::Result;
 use super::archive::Packed;
@@ -13,6 +15,8 @@ use super::archive::Packed;
 const CAPACITY: u64 = 2 << 30;
 /// The least that an entry counts for, which bounds their number too.
 const MIN_WEIGHT: u64 = 128 << 10;
+/// Time for a commit to reach the environments that no gate holds. Without it, a controller would fill the cache.
+const UNUSED: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Key {
@@ -26,10 +30,15 @@ type Slot = Arc<OnceCell<Arc<Packed>>>;
 pub(super) struct Cache(Mutex<Shelf>);
 
 struct Shelf {
-    /// Each with what it adds to `weight`.
-    slots: LruCache<Key, (Slot, u64)>,
+    slots: LruCache<Key, Entry>,
     weight: u64,
     capacity: u64,
+}
+
+struct Entry {
+    slot: Slot,
+    weight: u64,
+    used: Instant,
 }
 
 impl Default for Cache {
@@ -44,7 +53,10 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<Packed>> {
-        self.0.lock().slots.get(key)?.0.get().cloned()
+        let mut shelf = self.0.lock();
+        let entry = shelf.slots.get_mut(key)?;
+        entry.used = Instant::now();
+        entry.slot.get().cloned()
     }
 
     /// Those who ask for one key at the same time share one `make`. A failure is not remembered.
@@ -57,21 +69,22 @@ impl Cache {
 
     pub fn forget(&self, key: &Key) {
         let mut shelf = self.0.lock();
-        shelf.weight -= shelf.slots.pop(key).map_or(0, |(_, weight)| weight);
+        shelf.weight -= shelf.slots.pop(key).map_or(0, |entry| entry.weight);
     }
 }
 
 impl Shelf {
     /// Makes room for the key's slot to weigh this much. A file that is in use outlives its slot.
     fn reserve(&mut self, key: &Key, wanted: u64) -> Slot {
-        let (slot, weight) = self.slots.get_or_insert_mut(key.clone(), Default::default);
-        let slot = slot.clone();
-        self.weight += wanted.saturating_sub(*weight);
-        *weight = wanted.max(*weight);
-        while self.weight > self.capacity
-            && let Some((_, (_, weight))) = self.slots.pop_lru()
+        let used = Instant::now();
+        let entry = self.slots.get_or_insert_mut(key.clone(), || Entry { slot: Slot::default(), weight: 0, used });
+        let slot = entry.slot.clone();
+        self.weight += wanted.saturating_sub(entry.weight);
+        (entry.weight, entry.used) = (wanted.max(entry.weight), used);
+        while let Some((_, oldest)) = self.slots.peek_lru()
+            && (self.weight > self.capacity || oldest.used.elapsed() > UNUSED)
         {
-            self.weight -= weight;
+            self.weight -= self.slots.pop_lru().map_or(0, |(_, entry)| entry.weight);
         }
         slot
     }
@@ -93,5 +106,15 @@ mod tests {
         assert_eq!(files[0], files[2]);
         assert_eq!(files.iter().map(|file| file.exists()).collect::<Vec<_>>(), [true, false, true, true]);
         assert!(cache.get(&key("b")).is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_file_that_nobody_has_asked_for_in_a_while_goes_when_the_next_comes() {
+        let (cache, keys) = (Cache::default(), ["a", "b", "c"].map(|name| Key::Git(name.into())));
+        for key in &keys {
+            tokio::time::advance(UNUSED * 2 / 3).await;
+            cache.get_or_make(key, async { Ok(Packed::of_bytes(b"zip")?) }).await.unwrap();
+        }
+        assert_eq!(keys.map(|key| cache.get(&key).is_some()), [false, true, true]);
     }
 }
