@@ -272,9 +272,10 @@ fn every_alert_passes_its_unit_test_and_has_its_paragraph() {
 fn the_dashboard_fits_grafanas_schema() {
     // As a literal, since only there does TypeScript object to unknown fields. `Json` makes strings of enums.
     let check = format!(
-        "import type {{ Dashboard }} from '@grafana/schema';
+        "import type {{ AnnotationQuery, Dashboard, DataQuery }} from '@grafana/schema';
          type Json<T> = T extends string ? `${{T}}` : T extends object ? {{ [K in keyof T]: Json<T[K]> }} : T;
-         export const dashboard: Json<Dashboard> = {};",
+         type Annotation = AnnotationQuery<DataQuery & {{ expr: string, interval: string }}>;
+         export const dashboard: Json<Omit<Dashboard, 'annotations'> & {{ annotations: {{ list: Annotation[] }} }}> = {};",
         read(DASHBOARD)
     );
     let mut tsc = tool("grafana/node_modules/.bin/tsc");

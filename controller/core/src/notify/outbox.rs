@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Channel, Message, Occasion, Receiver};
 use crate::report::{Findings, Waiting};
 use crate::state::{Document, Event, Few, State};
-use crate::{Digest, EnvName, ResourceKey};
+use crate::{CommitId, Digest, EnvName, ResourceKey};
 
 /// What a receiver has missed for longer than this is no longer news.
 const SHELF_LIFE: SignedDuration = SignedDuration::from_hours(24);
@@ -20,11 +20,13 @@ const KEPT_APPROVALS: usize = 50;
 pub struct Bulletin {
     history: VecDeque<Event>,
     findings: Findings,
+    live: Option<CommitId>,
 }
 
 impl From<&State> for Bulletin {
     fn from(state: &State) -> Self {
-        Self { history: state.history.clone(), findings: state.findings.clone() }
+        let live = state.live().map(|live| live.intent.commit.id.clone());
+        Self { history: state.history.clone(), findings: state.findings.clone(), live }
     }
 }
 
@@ -42,6 +44,8 @@ pub struct Outbox {
     approvals: VecDeque<Digest>,
     /// The fields of each resource whose drift was told and lasts.
     drift: BTreeMap<ResourceKey, BTreeSet<String>>,
+    /// How many messages have told of drift. It tells drift that came back from a message that is sent again.
+    drift_messages: u64,
 }
 
 impl Document for Outbox {
@@ -75,6 +79,9 @@ impl Outbox {
         let is_status = matches!(receiver.channel, Channel::GitHub | Channel::GitLab);
         let events = self.events(&bulletin.history, now);
         let approvals = self.approvals(&bulletin.findings, environment, now);
+        // A deletion waits after its commit is live, and nothing would end a status that went back to pending.
+        let is_live = |message: &Message| message.commit == bulletin.live;
+        let approvals = approvals.filter(|(message, _)| !(is_status && is_live(message)));
         (events.chain(approvals).chain(self.new_drift(&bulletin.findings, now))).find(|(message, _)| {
             receiver.topics.contains(&message.event.topic()) && (message.commit.is_some() || !is_status)
         })
@@ -120,13 +127,14 @@ impl Outbox {
             })
             .collect();
         let message = Message {
-            subject: Digest::of(&(&drift, now)),
+            subject: Digest::of(&(&drift, self.drift_messages)),
             event: Occasion::DriftDetected,
             at: now,
             commit: None,
             text: format!("drift in {untold}"),
             command: None,
         };
-        (untold.total > 0).then(|| (message, Self { drift, ..self.clone() }))
+        (untold.total > 0)
+            .then(|| (message, Self { drift, drift_messages: self.drift_messages.wrapping_add(1), ..self.clone() }))
     }
 }

@@ -132,6 +132,24 @@ async fn drift_is_told_again_when_it_comes_back() {
         world.within(mins(2), || world.is_ready_at("test", &commit)).await;
     }
     assert_eq!(inbox.events(), ["drift-detected"; 2]);
+    assert_ne!(inbox.field(HOOK, "id")[0], inbox.field(HOOK, "id")[1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_that_waits_leaves_the_status_of_a_live_commit_alone() {
+    const TEST: &str =
+        "test: { region: eu-west-1, notify: [{ webhook: audit, about: [approvals] }, { github: shop }] }";
+    let (world, inbox) = world("keep: 20");
+    let keys = ["api", "a", "b", "c", "d", "e", "f"];
+    keys.iter().for_each(|key| world.code(key, "v1"));
+    world.declare(TEST, &plain(&keys));
+    world.ship().await;
+    world.declare(TEST, &plain(&["api"]));
+    world.commit();
+    assert_eq!(waits(&world.apply().await), [WaitReason::Destructive]);
+
+    assert_eq!(inbox.events(), ["approval-needed"]);
+    assert_eq!(inbox.field("https://github", "state").last().unwrap(), "success");
 }
 
 #[tokio::test(start_paused = true)]

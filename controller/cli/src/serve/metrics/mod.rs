@@ -197,8 +197,8 @@ mod tests {
 
         let with_api = Status { resources: vec![(Kind::Function, "api".into())], ..empty.clone() };
         assert!(!scrape_after(Notice::Status(&with_api)).contains("api"), "nothing is known before a check");
-        let with_api = with_api.with_checks([(&Sweep::Listing, &Timestamp::UNIX_EPOCH)]);
-        let first = scrape_after(Notice::Status(&with_api));
+        let checked = with_api.clone().with_checks([(&Sweep::Listing, &Timestamp::UNIX_EPOCH)]);
+        let first = scrape_after(Notice::Status(&checked));
         assert!(first.contains(&format!("{HEALED} 0")) && first.contains(r#"name="api",project="shop"} 0"#), "{first}");
         let api = ResourceKey::new(Kind::Function, "api");
         assert!(scrape_after(Notice::DriftHealed(&api)).contains(&format!("{HEALED} 1")));

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use driftless_core::report::{Problem, WaitReason};
 use driftless_core::state::Happening;
-use driftless_core::status::{Entry, FunctionStatus, Status};
+use driftless_core::status::{Entry, FunctionStatus, Status, WaitStatus};
 use driftless_core::{Key, Kind};
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -20,8 +21,8 @@ pub const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self
                           img-src data:; form-action 'self'; base-uri 'none'";
 
 const ROWS: usize = 50;
-const NOTES: usize = 4;
-const ENTRIES: usize = 12;
+const NOTES: usize = 6;
+const ENTRIES: usize = 8;
 
 /// With only the resources whose key contains `filter`.
 pub fn render(statuses: &[Arc<Status>], filter: &str, now: Timestamp) -> Result<String, minijinja::Error> {
@@ -34,6 +35,7 @@ pub fn render(statuses: &[Arc<Status>], filter: &str, now: Timestamp) -> Result<
             "environments": view.environments.iter().map(|status| &status.name).collect_vec(),
             "watched": all.iter().all(|status| status.is_watched() || status.revision.is_none()),
             "stages": stages.collect_vec(),
+            "notes": view.environments.iter().rev().filter_map(|status| view.notes(status)).collect_vec(),
             "drift": view.drift(),
             "versions": view.versions(),
             "history": view.history(),
@@ -78,12 +80,6 @@ impl View<'_> {
     }
 
     fn card(&self, status: &Status) -> Value {
-        let waits = status.waiting.iter().map(|wait| {
-            let left = wait.until.map(|end| time::span(end.duration_since(self.now)));
-            json!({ "tone": "wait", "text": wait.message, "left": left, "command": wait.command })
-        });
-        let problems =
-            status.problems.iter().map(|it| json!({ "tone": "bad", "text": it.to_string(), "hint": it.hint }));
         json!({
             "name": status.name,
             "phase": status.phase,
@@ -94,10 +90,23 @@ impl View<'_> {
             "since": status.since.map(|at| self.moment(at)),
             "checked": status.checks.values().max().map(|at| self.moment(*at)),
             "behind": status.behind,
-            "next": status.rolling_out,
-            "canary": status.functions.iter().find_map(|it| it.canary).map(|canary| canary.percent().to_string()),
-            "notes": first(NOTES, problems.chain(waits), |note| note),
         })
+    }
+
+    /// `None` for an environment that is at rest.
+    fn notes(&self, status: &Status) -> Option<Value> {
+        let is_moving = |wait: &&WaitStatus| matches!(wait.reason, WaitReason::Canary | WaitReason::Bake);
+        let waits = status.waiting.iter().sorted_by_key(|wait| !is_moving(wait)).map(|wait| {
+            let left = wait.until.map(|end| time::span(end.duration_since(self.now)));
+            let tone = if is_moving(&wait) { "busy" } else { "wait" };
+            json!({ "tone": tone, "reason": wait.reason, "text": wait.message, "left": left, "command": wait.command })
+        });
+        let problem =
+            |it: &Problem| json!({ "tone": "bad", "reason": it.reason, "text": it.to_string(), "hint": it.hint });
+        let notes = first(NOTES, status.problems.iter().map(problem).chain(waits), |note| note);
+        let canary = status.functions.iter().find_map(|it| it.canary).map(|canary| canary.percent().to_string());
+        (notes["total"] != 0 || status.rolling_out.is_some())
+            .then(|| json!({ "name": status.name, "next": status.rolling_out, "canary": canary, "notes": notes }))
     }
 
     fn drift(&self) -> Value {
@@ -160,7 +169,7 @@ fn first<T>(limit: usize, mut items: impl Iterator<Item = T>, show: impl Fn(T) -
 
 /// The role and session, or the user, of an ARN.
 fn who(arn: &str) -> &str {
-    arn.split_once('/').map_or(arn, |(_, name)| name)
+    arn.split_once('/').or(arn.rsplit_once(':')).map_or(arn, |(_, name)| name)
 }
 
 #[cfg(test)]
