@@ -289,3 +289,15 @@ async fn destroy_leaves_no_stack() {
     world.destroy("test").await.unwrap();
     assert_eq!((world.aws.stacks(), world.aws.functions()), (vec![], vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_shop_example_gets_its_route_and_its_schedule() {
+    let world = World::new();
+    let shop = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/shop/.");
+    assert!(std::process::Command::new("cp").args(["-R", shop]).arg(world.git.path()).status().unwrap().success());
+    world.commit();
+    let phases: Vec<_> = world.apply_with(None, Apply::default()).await.iter().map(|it| it.phase).collect();
+    assert_eq!(phases, [Phase::Ready, Phase::Ready, Phase::Waiting]);
+    assert_eq!(routes(&world).into_keys().collect::<Vec<_>>(), ["POST /orders"]);
+    assert_eq!(properties(&world, "AWS::Events::Rule")[0]["ScheduleExpression"], "rate(15 minutes)");
+}
