@@ -24,6 +24,15 @@ const ANCESTRY: usize = 30;
 impl Runner {
     /// Reads the state, the controls and the upstreams' states.
     pub(super) async fn refresh(&mut self) -> Result<(), Problem> {
+        self.refresh_own().await?;
+        if !self.session.engine.observes {
+            self.refresh_upstreams().await;
+        }
+        Ok(())
+    }
+
+    /// Leaves the upstreams unread, so that what they have verified is still news to the next deploy.
+    pub(super) async fn refresh_own(&mut self) -> Result<(), Problem> {
         let session = self.session.clone();
         if session.engine.observes {
             return Ok(());
@@ -36,7 +45,6 @@ impl Runner {
         } else if session.ledger.view(|state| state.writer != session.engine.name && state.findings.drift != known) {
             self.recall_drift(&known);
         }
-        self.refresh_upstreams().await;
         Ok(())
     }
 

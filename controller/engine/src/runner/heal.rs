@@ -75,7 +75,7 @@ impl Runner {
             return true;
         }
         self.sight = Arc::default();
-        let outcome = match self.refresh().await {
+        let outcome = match self.refresh_own().await {
             Ok(()) => self.supervisor().watch(self.confirm_and_heal(suspects), news).await,
             Err(problem) => Err(problem.into()),
         };

@@ -118,3 +118,26 @@ async fn without_its_queue_an_environment_heals_as_ever_and_finds_the_queue_late
     world.aws.create_queue(QUEUE);
     world.within(mins(2), || has_heard("Listening(Some(true))")).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_that_is_verified_upstream_during_a_look_is_promoted_at_once() {
+    let world = World::new();
+    let environments = "test: { region: eu-west-1, gates: { approval: true } }\n\
+                        prod: { region: eu-west-1, after: test, events: events }";
+    world.declare(environments, &plain(&["api"]));
+    world.aws.create_queue(QUEUE);
+    let first = world.commit_code("api", "v1");
+    world.approve("test", &first, false).await;
+    let _controller = world.run();
+    world.within(mins(1), || world.is_ready_at("prod", &first)).await;
+    let second = world.commit_code("api", "v2");
+    tokio::time::sleep(secs(15)).await;
+
+    // prod's pass reads for 10 s and its look for 10 s more, and test verifies the commit during the second.
+    let controls = format!("s3://{BUCKET}/shop/prod/controls.json");
+    world.sim.inject(driftless_sim::Fault::on("s3:GetObject").target(&controls).count(2).delay(secs(10)));
+    world.aws.enqueue(QUEUE, &event(&world, "shop-prod-api", EDITOR).to_string());
+    tokio::time::sleep(secs(11)).await;
+    world.approve("test", &second, false).await;
+    world.within(secs(20), || world.serves("prod", "api", "v2")).await;
+}
