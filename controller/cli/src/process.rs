@@ -20,7 +20,7 @@ pub fn aws() -> Result<Aws> {
     Aws::from_env().map_err(|error| Failure::usage(error, "correct it, or unset it"))
 }
 
-pub fn engine(aws: Aws, reporter: Arc<dyn Reporter>, lease: Duration) -> Arc<Engine> {
+pub fn engine(aws: Aws, reporter: Arc<dyn Reporter>, lease: Duration) -> Engine {
     let host = hostname::get().unwrap_or_default();
     // Containers can share both a host name and a process id.
     let name = format!("{}-{}-{:08x}", host.to_string_lossy(), std::process::id(), fastrand::u32(..));
@@ -29,17 +29,17 @@ pub fn engine(aws: Aws, reporter: Arc<dyn Reporter>, lease: Duration) -> Arc<Eng
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     engine.receivers = Keyring::new(variables);
-    Arc::new(engine)
+    engine
 }
 
 /// An engine that shows its progress.
 pub fn attended_engine(lease: Duration) -> Result<Arc<Engine>> {
-    Ok(engine(aws()?, Arc::new(Progress::default()), lease))
+    Ok(engine(aws()?, Arc::new(Progress::default()), lease).into())
 }
 
 /// An engine for a command that has no progress to show.
 pub fn quiet_engine() -> Result<Arc<Engine>> {
-    Ok(engine(aws()?, Arc::new(()), Engine::DEFAULT_LEASE))
+    Ok(engine(aws()?, Arc::new(()), Engine::DEFAULT_LEASE).into())
 }
 
 /// From now on SIGINT and SIGTERM call `stopping` and cancel `shutdown`, and only a second one ends the process.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::FalseyValueParser;
 use driftless_core::EnvName;
 use driftless_engine::Schedule;
 use driftless_engine::ports::Origin;
@@ -22,10 +23,15 @@ use crate::{Failure, Outcome, Result, process};
 #[command(after_help = "\
 Examples:
   driftless run
+  driftless run --observe
   driftless run --repo git@example.com:shop.git --branch main --listen 0.0.0.0:9464")]
 pub struct Run {
     #[command(flatten)]
     environments: Environments,
+
+    /// Only compare the branch with AWS and report drift; needs read access, and no bucket
+    #[arg(long, env = "DRIFTLESS_OBSERVE", hide_env_values = true, value_parser = FalseyValueParser::new())]
+    observe: bool,
 
     /// Where to serve HTTP
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9464")]
@@ -68,7 +74,9 @@ impl Run {
         let (board, meter) = (Arc::new(Board::default()), metrics.clone());
         let aws = aws.on_call(move |service, operation, result| meter.count_call(service, operation, result));
         let audience = Audience(vec![metrics.clone(), board.clone(), Arc::new(Journal::default())]);
-        let engine = process::engine(aws, Arc::new(audience), self.lease.duration);
+        let mut engine = process::engine(aws, Arc::new(audience), self.lease.duration);
+        engine.observes = self.observe;
+        let engine = Arc::new(engine);
 
         process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;
         let hook = self.webhook_secret_file.as_ref().map(|file| Hook::new(file, engine.clone())).transpose()?;

@@ -4,6 +4,7 @@
 mod apply;
 mod demo;
 mod graph;
+mod manners;
 mod markdown;
 mod reference;
 mod run;

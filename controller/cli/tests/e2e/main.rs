@@ -8,6 +8,7 @@ mod functions;
 mod monitoring;
 mod notifications;
 mod page;
+mod onboarding;
 mod policy;
 mod promotion;
 mod rig;
