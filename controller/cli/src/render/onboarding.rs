@@ -28,10 +28,7 @@ pub fn imported(import: &Import, mut commands: Vec<String>) -> Page {
         page.add_apart(step("To take over, once nothing else deploys it", vec!["driftless apply".to_owned()]));
         return page;
     }
-    page.add_apart(
-        Line::new()
-            .warn("Let each apply finish before the next commit: CloudFormation deletes what it has not retained."),
-    );
+    page.add_apart(Line::new().warn("Let each apply finish before the next commit."));
     commands.extend(ship("Retain the functions"));
     page.add_apart(step("1. Retain the functions", commands));
     for (number, later) in (2..).zip(&import.steps) {

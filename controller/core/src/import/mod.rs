@@ -1,6 +1,5 @@
 //! Describes what is live as a repository. Like the planner, it asks for reads, and it never asks for a write.
 
-mod detach;
 mod function;
 mod stack;
 mod yaml;

@@ -5,15 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::detach::{FUNCTION, Parting};
 use super::yaml::set;
 use super::{Described, Importer};
+use crate::Kind;
 use crate::cloud::{LiveStack, Standing, stack_name};
 use crate::model::Capability;
-use crate::planner::{Decided, Remote, fail};
+use crate::planner::{Decided, FUNCTION, Parting, Remote, fail};
 use crate::report::{Problem, Reason};
 use crate::template::{Document, Interface, SAM_FUNCTION, Template, is_stack};
-use crate::{AliasName, Kind, Place};
 
 pub(super) struct Stack {
     pub described: Described,
@@ -47,7 +46,12 @@ impl Importer<'_> {
                 let problem = Problem::new(Reason::Reference, format!("the stack {name} has no function to detach"));
                 return fail(problem.hint("leave out --detach; functions in nested stacks cannot be detached"));
             }
-            let removed = parting.removed(&|kind, id, attribute| self.attribute(kind, id, attribute))?;
+            let removed =
+                parting.removed(&|kind, id, attribute| remote.attribute(self.account, kind, id, attribute))?;
+            let removed = removed.map_err(|reference| {
+                Problem::new(Reason::Reference, format!("the value of {reference} cannot be worked out"))
+                    .hint("take that reference out of the template, deploy it, and import again")
+            })?;
             (template, without_functions) = (format!("{:#}\n", parting.retained()), Some(format!("{removed:#}\n")));
         }
 
@@ -97,26 +101,6 @@ impl Importer<'_> {
             }
         }
         set(&mut described.entry, "parameters", &given);
-    }
-
-    /// What `Fn::GetAtt` gives for the resource with this physical id. `None` for an attribute that is not known.
-    fn attribute(&self, kind: &str, id: &str, attribute: &str) -> Decided<Option<String>> {
-        let (region, account) = (&self.home.region, self.account);
-        Ok(match (kind.trim_start_matches("AWS::Lambda::"), attribute) {
-            ("Function", "Arn") => Some(self.place(id).function_arn(account)),
-            ("Version", "Version") => id.rsplit(':').next().map(str::to_owned),
-            ("Version" | "Url", "FunctionArn") | ("Alias", "AliasArn") | (_, "Id") => Some(id.to_owned()),
-            ("EventSourceMapping", "EventSourceMappingArn") => {
-                Some(format!("arn:{}:lambda:{region}:{account}:event-source-mapping:{id}", region.partition()))
-            }
-            ("Url", "FunctionUrl") => {
-                let target = id.rsplit(":function:").next().unwrap_or(id);
-                let (name, alias) = target.split_once(':').map_or((target, None), |(name, it)| (name, Some(it)));
-                let url = self.seen.url(&Place::new(region, name), alias.map(AliasName::from).as_ref())?;
-                url.map(|url| url.address.clone())
-            }
-            _ => None,
-        })
     }
 }
 

@@ -26,10 +26,10 @@ pub use ownership::*;
 pub use preview::*;
 pub use prune::*;
 pub use seen::*;
-pub(crate) use stack::Remote;
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
 };
+pub(crate) use stack::{FUNCTION, Parting, Remote};
 pub use values::variables;
 pub use verify::*;
 pub(crate) use wiring::public_url_grants;

@@ -60,9 +60,14 @@ pub struct Level<'a> {
 impl Goal<'_> {
     /// With those of nested stacks.
     pub fn changes(&self, change_set: &ChangeSet, level: Level) -> Decided<Vec<ResourceChange>> {
+        let is_doubtful = change_set.changes.iter().any(|change| change.effect == Effect::MayReplace);
+        let is_false_alarm = is_doubtful && level.path.is_empty() && self.only_restates()?;
         let mut changes = Vec::new();
         for change in &change_set.changes {
             let mut change = change.clone();
+            if is_false_alarm && change.effect == Effect::MayReplace {
+                change.effect = Effect::Modify;
+            }
             // A change set names the policy only where it is sure of the replacement.
             let resource = level.template.and_then(|template| template.document()?.resource(&change.logical_id));
             change.retains |= change.effect == Effect::MayReplace

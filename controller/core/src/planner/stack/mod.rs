@@ -11,7 +11,9 @@ mod difference;
 mod estimate;
 mod exports;
 mod goal;
+mod parting;
 mod preview;
+mod restatement;
 mod update;
 mod watch;
 
@@ -23,6 +25,7 @@ pub use detect::detect_stack_drift;
 pub(super) use difference::examine;
 pub use exports::early_stacks;
 pub(super) use goal::implied_references;
+pub(crate) use parting::{FUNCTION, Parting};
 pub use preview::{StackPreview, estimate_stack, preview_stack};
 
 use super::{Context, Decided, Mark};

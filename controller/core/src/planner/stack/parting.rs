@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::planner::{Decided, fail};
-use crate::report::{Problem, Reason};
+use super::ask::Remote;
+use crate::planner::Decided;
 use crate::template::{Document, Resource};
+use crate::{AccountId, AliasName, Place};
 
-pub(super) const FUNCTION: &str = "AWS::Lambda::Function";
+pub(crate) const FUNCTION: &str = "AWS::Lambda::Function";
 
 /// What leaves with a function, and the property that names it. An alias comes before what may name the alias.
 const ATTACHMENTS: [(&str, &str); 6] = [
@@ -25,7 +26,7 @@ const ATTACHMENTS: [(&str, &str); 6] = [
 /// The value of an attribute, given a resource's type and physical id.
 type Attributes<'a> = &'a dyn Fn(&str, &str, &str) -> Decided<Option<String>>;
 
-pub(super) struct Parting<'a> {
+pub(crate) struct Parting<'a> {
     document: &'a Document,
     /// The type and physical id of each resource that leaves, by logical id.
     leaving: BTreeMap<&'a str, (&'a str, &'a str)>,
@@ -53,6 +54,15 @@ impl<'a> Parting<'a> {
         Self { document, leaving }
     }
 
+    /// Of all that `next` lacks.
+    pub fn toward(document: &'a Document, next: &Document, physical: &'a BTreeMap<String, String>) -> Self {
+        let gone = document.resources().filter(|it| next.resource(it.id).is_none());
+        Self {
+            document,
+            leaving: gone.filter_map(|it| Some((it.id, (it.kind, physical.get(it.id)?.as_str())))).collect(),
+        }
+    }
+
     /// Logical ids, by the functions' names.
     pub fn functions(&self) -> BTreeMap<String, String> {
         let functions = self.leaving.iter().filter(|(_, (kind, _))| *kind == FUNCTION);
@@ -69,8 +79,9 @@ impl<'a> Parting<'a> {
         template
     }
 
-    /// What stays gets the values that its references had, so none of it changes.
-    pub fn removed(&self, attributes: Attributes) -> Decided<Value> {
+    /// What stays gets the values that its references had, so none of it changes. The error is a reference whose
+    /// value is not known.
+    pub fn removed(&self, attributes: Attributes) -> Decided<Result<Value, String>> {
         let mut template = Value::clone(self.document);
         if let Some(resources) = template["Resources"].as_object_mut() {
             resources.retain(|id, _| !self.leaving.contains_key(id.as_str()));
@@ -85,18 +96,39 @@ impl<'a> Parting<'a> {
                 resources.insert("Nothing".into(), json!({ "Type": "AWS::CloudFormation::WaitConditionHandle" }));
             }
         }
+        let mut unknown = None;
         substitute(&mut template, &mut |id, attribute| {
             let Some((kind, physical)) = self.leaving.get(id) else { return Ok(None) };
             let Some(attribute) = attribute else { return Ok(Some((*physical).to_owned())) };
-            match attributes(kind, physical, attribute)? {
-                None => fail(
-                    Problem::new(Reason::Reference, format!("the value of {id}.{attribute} cannot be worked out"))
-                        .hint("take that reference out of the template, deploy it, and import again"),
-                ),
-                value => Ok(value),
+            let value = attributes(kind, physical, attribute)?;
+            if value.is_none() {
+                unknown = Some(format!("{id}.{attribute}"));
             }
+            Ok(value)
         })?;
-        Ok(template)
+        Ok(unknown.map_or(Ok(template), Err))
+    }
+}
+
+impl Remote<'_> {
+    /// What `Fn::GetAtt` gives for the resource with this physical id. `None` for an attribute that is not known.
+    pub fn attribute(&self, account: &AccountId, kind: &str, id: &str, attribute: &str) -> Decided<Option<String>> {
+        let region = &self.place.region;
+        Ok(match (kind.trim_start_matches("AWS::Lambda::"), attribute) {
+            ("Function", "Arn") => Some(Place::new(region, id).function_arn(account)),
+            ("Version", "Version") => id.rsplit(':').next().map(str::to_owned),
+            ("Version" | "Url", "FunctionArn") | ("Alias", "AliasArn") | (_, "Id") => Some(id.to_owned()),
+            ("EventSourceMapping", "EventSourceMappingArn") => {
+                Some(format!("arn:{}:lambda:{region}:{account}:event-source-mapping:{id}", region.partition()))
+            }
+            ("Url", "FunctionUrl") => {
+                let target = id.rsplit(":function:").next().unwrap_or(id);
+                let (name, alias) = target.split_once(':').map_or((target, None), |(name, it)| (name, Some(it)));
+                let url = self.seen.url(&Place::new(region, name), alias.map(AliasName::from).as_ref())?;
+                url.map(|url| url.address.clone())
+            }
+            _ => None,
+        })
     }
 }
 
@@ -183,7 +215,8 @@ Outputs:
 
     #[test]
     fn what_stays_keeps_its_values_and_their_types() {
-        let template = with_parting(|parting| parting.removed(&|_, id, _| Ok(Some(format!("arn:{id}"))))).unwrap();
+        let template =
+            with_parting(|parting| parting.removed(&|_, id, _| Ok(Some(format!("arn:{id}"))))).unwrap().unwrap();
         let properties = json!({
             "Count": 3,
             "Version": "1.10",
@@ -197,6 +230,6 @@ Outputs:
 
     #[test]
     fn an_attribute_of_unknown_value_stops_it() {
-        assert!(with_parting(|parting| parting.removed(&|_, _, _| Ok(None))).is_err());
+        assert_eq!(with_parting(|parting| parting.removed(&|_, _, _| Ok(None))), Ok(Err("Api.Arn".to_owned())));
     }
 }
