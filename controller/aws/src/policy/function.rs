@@ -52,6 +52,11 @@ impl Grants<'_> {
             let actions = self.operations("lambda: GetEventSourceMapping", writes);
             self.policy.allow("Triggers", &actions, anything()).when("ArnLikeIfExists", "lambda:FunctionArn", arns);
         }
+        if definition.adopt {
+            // Any stack may turn out to hold it.
+            let stacks = self.arn("cloudformation", &place.region, "stack/*");
+            self.policy.allow("FindHolders", "cloudformation: ListStackResources", [stacks]);
+        }
         if let Some(key) = written.get(&"kmsKey".into()) {
             let key = if key.contains("${") { self.arn("kms", &place.region, "key/*") } else { key.clone() };
             let actions = self.operations("kms: Decrypt", "Encrypt CreateGrant");
