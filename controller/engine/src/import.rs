@@ -10,14 +10,27 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use crate::Engine;
-use crate::ports::{Notice, Priority};
+use crate::ports::{Cloud, Notice, Priority};
 use crate::retry::patiently;
 
 const READS_AT_ONCE: usize = 32;
 
 impl Engine {
     pub async fn import(&self, home: &Home, selection: &Selection) -> Result<Import, Problem> {
-        let cloud = self.open(home).await?.cloud;
+        let store = self.open(home).await?;
+        let mut import = self.describe(home, store.cloud.as_ref(), selection).await?;
+        // Importing takes no right to the bucket, and `plan` tells the same.
+        if store.state().await.is_ok_and(|state| state.document.live().is_some()) {
+            import.notes.push(format!(
+                "{} of {} is deployed already. Copy these entries into its driftless.yaml: applied as it is, this \
+                 project would remove the rest",
+                home.name, home.project
+            ));
+        }
+        Ok(import)
+    }
+
+    async fn describe(&self, home: &Home, cloud: &dyn Cloud, selection: &Selection) -> Result<Import, Problem> {
         let listed = match selection.needs_listing() {
             true => patiently(|| cloud.list_functions(&home.region, Priority::Check)).await?.into_keys().collect(),
             false => Vec::new(),

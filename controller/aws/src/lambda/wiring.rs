@@ -2,7 +2,7 @@
 
 use aws_sdk_lambda::types::{self as sdk, InvokeMode, ProvisionedConcurrencyStatusEnum as Status};
 use driftless_core::AliasName;
-use driftless_core::cloud::{CloudError, LiveUrl, Provisioned, Readiness};
+use driftless_core::cloud::{CloudError, LATEST, LiveUrl, Provisioned, Readiness};
 use driftless_core::model::{AsyncSettings, Cors, Url, UrlAuth};
 
 use crate::call::Call;
@@ -72,7 +72,8 @@ pub(crate) async fn delete_url(call: &Call<'_>, alias: &AliasName) -> Result<(),
 }
 
 pub(crate) async fn async_settings(call: &Call<'_>, alias: &AliasName) -> Result<Option<AsyncSettings>, CloudError> {
-    let request = call.lambda().get_function_event_invoke_config().function_name(call.name).qualifier(alias.as_str());
+    let qualifier = (alias.as_str() != LATEST).then(|| alias.to_string());
+    let request = call.lambda().get_function_event_invoke_config().function_name(call.name).set_qualifier(qualifier);
     let defaults = AsyncSettings::default();
     Ok(call.find("lambda:GetFunctionEventInvokeConfig", || request.clone().send()).await?.map(|live| AsyncSettings {
         retries: unsigned(live.maximum_retry_attempts).unwrap_or(defaults.retries),

@@ -128,6 +128,16 @@ async fn functions_in_a_stack_are_planned_and_observed_without_a_write() {
 }
 
 #[tokio::test]
+async fn the_async_settings_of_a_function_without_an_alias_are_imported() {
+    let rig = with_sam_stack().await;
+    let settings = rig.lambda.put_function_event_invoke_config().function_name("old-worker");
+    settings.maximum_retry_attempts(0).send().await.unwrap();
+    rig.ok(&format!("{IMPORT} --function old-worker"));
+    assert!(fs::read_to_string(rig.git.path().join("driftless.yaml")).unwrap().contains("retries: 0"));
+    assert_only_adoptions(&rig, 1);
+}
+
+#[tokio::test]
 async fn a_sam_stack_is_adopted_whole() {
     let rig = with_sam_stack().await;
     rig.ok(&format!("{IMPORT} --stack old"));

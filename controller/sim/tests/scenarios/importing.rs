@@ -170,6 +170,13 @@ async fn a_tag_picks_functions_and_a_name_that_picks_none_is_an_error() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_import_into_an_environment_that_is_deployed_says_so() {
+    let world = World::deployed(&["api"]).await;
+    world.aws.create_function("old-api", &[("app.py", "theirs")], &settings()).unwrap();
+    assert!(import(&world, prefixed()).await.notes[0].contains("deployed already"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stack_is_adopted_whole_and_keeps_the_parameter_that_git_lacks() {
     let world = with_stack();
     let import = import(&world, stack(false)).await;
@@ -196,6 +203,7 @@ async fn removing_functions_that_were_not_retained_first_waits_for_an_approval()
 async fn an_observer_reports_drift_follows_the_branch_and_never_touches_the_bucket() {
     let world = with_stack();
     let import = import(&world, Selection { prefixes: vec!["o".into()], ..stack(false) }).await;
+    world.sim.clear_calls();
     let engine = observe(&world);
     world.within(mins(2), || is_in(&world, Phase::Ready, &[])).await;
 

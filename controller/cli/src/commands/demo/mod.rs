@@ -14,6 +14,10 @@ use crate::{Failure, Outcome, Result, process};
 /// The real controller follows a scratch git repository, against an AWS that lives in memory. It needs no account and
 /// no network, and leaves nothing behind.
 #[derive(Args, Debug)]
+#[command(after_help = "\
+Examples:
+  driftless demo
+  driftless demo --fast")]
 pub struct Demo {
     /// Do not pause between lines, as is the default where the output is no terminal
     #[arg(long)]
