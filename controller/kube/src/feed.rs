@@ -1,0 +1,146 @@
+//! One poll of a repository, for all the Environments of a namespace that follow the same branch with the same Secret.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftless_core::network::refuse_link_local;
+use driftless_core::report::{Problem, Reason};
+use driftless_engine::git::{self, Address, Credentials, Location, Repository};
+use driftless_engine::ports::{Head, Origin};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::resource::Source;
+
+/// What the latest poll found.
+#[derive(Clone)]
+pub struct Fetched {
+    /// The repository, and its head as it was last fetched. It is another repository when the credentials change.
+    pub known: Option<(Arc<dyn Origin>, Head)>,
+    /// Why that may be out of date.
+    pub problem: Option<Problem>,
+}
+
+impl PartialEq for Fetched {
+    fn eq(&self, other: &Self) -> bool {
+        let identity = |it: &Self| it.known.as_ref().map(|(origin, head)| (Arc::as_ptr(origin).addr(), head.clone()));
+        identity(self) == identity(other) && self.problem == other.problem
+    }
+}
+
+/// `None` until the first poll has ended.
+pub type Feed = watch::Receiver<Option<Fetched>>;
+
+pub struct Feeds {
+    client: Client,
+    own_namespace: String,
+    poll: Duration,
+    /// Changes when a webhook asks for a poll now.
+    prompts: watch::Receiver<u64>,
+    running: Mutex<HashMap<(String, Source), watch::Sender<Option<Fetched>>>>,
+}
+
+impl Feeds {
+    pub fn new(client: Client, poll: Duration, prompts: watch::Receiver<u64>) -> Arc<Self> {
+        let own_namespace = client.default_namespace().to_owned();
+        Arc::new(Self { client, own_namespace, poll, prompts, running: Mutex::default() })
+    }
+
+    pub fn subscribe(self: &Arc<Self>, namespace: &str, source: &Source) -> Feed {
+        let key = (namespace.to_owned(), Source { path: None, ..source.clone() });
+        let mut running = self.running.lock();
+        let sender = running.entry(key.clone()).or_insert_with(|| {
+            let sender = watch::Sender::new(None);
+            tokio::spawn(self.clone().feed(key, sender.clone()));
+            sender
+        });
+        sender.subscribe()
+    }
+
+    /// Ends when nobody listens.
+    async fn feed(self: Arc<Self>, key: (String, Source), sender: watch::Sender<Option<Fetched>>) {
+        let (mut opened, mut known, mut prompts) = (None, None, self.prompts.clone());
+        while self.is_wanted(&key, &sender) {
+            prompts.mark_unchanged();
+            let problem = self.poll(&key.0, &key.1, &mut opened, &mut known).await.err();
+            let fetched = Some(Fetched { known: known.clone(), problem });
+            sender.send_if_modified(|current| std::mem::replace(current, fetched) != *current);
+            tokio::select! {
+                Ok(()) = prompts.changed() => {}
+                () = tokio::time::sleep(self.poll) => {}
+            }
+        }
+    }
+
+    fn is_wanted(&self, key: &(String, Source), sender: &watch::Sender<Option<Fetched>>) -> bool {
+        let mut running = self.running.lock();
+        !sender.is_closed() || running.remove(key).is_none()
+    }
+
+    async fn poll(
+        &self,
+        namespace: &str,
+        source: &Source,
+        opened: &mut Option<(Option<Credentials>, Arc<Repository>)>,
+        known: &mut Option<(Arc<dyn Origin>, Head)>,
+    ) -> Result<(), Problem> {
+        let location = Location::parse(&source.url)?;
+        let Location::Remote(address) = &location else {
+            return Err(Problem::new(Reason::Git, "`source.url` is a local path").hint("give a remote repository"));
+        };
+        let credentials = match &source.secret_ref {
+            Some(secret) => Some(self.credentials(namespace, &secret.name).await?),
+            None => (namespace != self.own_namespace).then_some(Credentials::Anonymous),
+        };
+        let repository = match opened {
+            Some((used, repository)) if *used == credentials => repository.clone(),
+            _ => {
+                let tenant = format!("{namespace}/{}", source.secret_ref.as_ref().map_or("", |secret| &secret.name));
+                let options = git::Options { credentials: credentials.clone(), tenant: Some(tenant) };
+                let repository = Arc::new(Repository::open_with(&location, source.branch.as_deref(), options)?);
+                opened.insert((credentials, repository)).1.clone()
+            }
+        };
+        vet(address).await?;
+        let head = repository.head().await;
+        if let Some(head) = head.clone().ok().or(repository.last_head().await) {
+            *known = Some((repository, head));
+        }
+        Ok(head.map(drop)?)
+    }
+
+    /// With the keys that Flux uses, or those of Kubernetes' own basic-auth and ssh-auth types.
+    async fn credentials(&self, namespace: &str, name: &str) -> Result<Credentials, Problem> {
+        let unusable = |why: &dyn std::fmt::Display| Problem::new(Reason::Git, format!("the Secret {namespace}/{name} {why}"));
+        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get_opt(name).await;
+        let secret = secret.map_err(|error| unusable(&format_args!("cannot be read: {error}")))?;
+        let data = secret.ok_or_else(|| unusable(&"does not exist"))?.data.unwrap_or_default();
+        // A value that was made with `echo` ends in a line break.
+        let text = |key: &str| Some(String::from_utf8_lossy(&data.get(key)?.0).trim_end_matches(['\r', '\n']).to_owned());
+        let password = text("password").map(Into::into);
+        match (text("identity").or_else(|| text("ssh-privatekey")), text("known_hosts"), password) {
+            (Some(key), Some(known_hosts), passphrase) => {
+                Ok(Credentials::Key { private_key: key.into(), passphrase, known_hosts })
+            }
+            (Some(_), None, _) => Err(unusable(&"has a key and no `known_hosts`").hint("add what ssh-keyscan prints")),
+            (None, _, Some(password)) => {
+                Ok(Credentials::Password { user: text("username").unwrap_or_else(|| "git".to_owned()), password })
+            }
+            (None, _, None) => Err(unusable(&"has neither `password` nor `identity`")),
+        }
+    }
+}
+
+/// libgit2 follows no redirect, so the host's own addresses are all that it can reach.
+async fn vet(address: &Address) -> Result<(), Problem> {
+    let refused = |why: &dyn std::fmt::Display| Problem::new(Reason::Git, format!("cannot fetch from {address}: {why}"));
+    match tokio::net::lookup_host((address.host(), 0)).await {
+        Ok(found) => refuse_link_local(found.map(|it| it.ip())).map_err(|error| refused(&error)),
+        // Only a proxy may know the name. Other URLs' hosts are not normalised, and libgit2 may read them otherwise.
+        Err(_) if address.is_http() => Ok(()),
+        Err(error) => Err(refused(&error)),
+    }
+}

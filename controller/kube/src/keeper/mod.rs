@@ -1,0 +1,185 @@
+//! Looks after one resource: keeps a follower going with what the resource asks for, and tells the cluster how it goes.
+
+mod approve;
+mod claim;
+mod define;
+mod delete;
+mod publish;
+mod upstreams;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftless_core::model::{self, Home};
+use driftless_core::report::{Problem, Reason};
+use driftless_engine::ports::Head;
+use driftless_engine::{Brief, Catalog};
+use kube::{Api, ResourceExt as _};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use self::define::Definition;
+use crate::operator::Context;
+use crate::relay::{Inbox, Subscription};
+use crate::resource::{DeletionPolicy, Environment, EnvironmentStatus};
+
+/// An environment that starts slowly gives its turn to the next after this long, and goes on.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
+/// How soon it looks again at what is expected to pass, such as an upstream that has yet to start.
+const SOON: Duration = Duration::from_secs(2);
+
+pub struct Keeper {
+    context: Arc<Context>,
+    updates: watch::Receiver<Arc<Environment>>,
+    /// As it was when the latest step began.
+    resource: Arc<Environment>,
+    namespace: String,
+    inbox: Arc<Inbox>,
+    definition: Definition,
+    claimed: Option<(Home, Subscription)>,
+    follower: Option<Follower>,
+    /// What keeps the follower from doing as the resource asks.
+    obstacle: Option<Problem>,
+    /// As `status.approvals`.
+    approvals: Vec<String>,
+    refused_approvals: Vec<String>,
+    published: EnvironmentStatus,
+}
+
+struct Follower {
+    catalog: Arc<Catalog>,
+    brief: watch::Sender<Brief>,
+    task: JoinHandle<()>,
+}
+
+/// What the resource asks for.
+struct Wanted {
+    catalog: Arc<Catalog>,
+    environment: model::Environment,
+    head: Result<Head, Problem>,
+}
+
+impl Keeper {
+    pub fn new(context: Arc<Context>, updates: watch::Receiver<Arc<Environment>>) -> Self {
+        let resource = updates.borrow().clone();
+        let published = resource.status.clone().unwrap_or_default();
+        Self {
+            namespace: resource.namespace().unwrap_or_default(),
+            inbox: Arc::new(Inbox { owner: resource.path(), news: Default::default(), bell: Default::default() }),
+            definition: Definition::default(),
+            claimed: None,
+            follower: None,
+            obstacle: None,
+            approvals: published.approvals.clone(),
+            refused_approvals: Vec::new(),
+            published,
+            context,
+            updates,
+            resource,
+        }
+    }
+
+    /// Steps are boxed, so that a keeper at rest holds no memory for them.
+    pub async fn run(mut self) {
+        while self.is_wanted() {
+            self.resource = self.updates.borrow_and_update().clone();
+            self.obstacle = Box::pin(self.step()).await.err();
+            let passes = self.obstacle.as_ref().is_some_and(|obstacle| obstacle.reason == Reason::Outage);
+            let poll = self.context.schedule.poll;
+            let next = Instant::now() + if passes { SOON.min(poll) } else { poll };
+            while self.is_wanted() {
+                Box::pin(self.publish()).await;
+                tokio::select! {
+                    biased;
+                    _ = self.updates.changed() => break,
+                    () = self.definition.changed() => break,
+                    () = sleep_until(next) => break,
+                    () = self.inbox.bell.notified() => {}
+                }
+            }
+        }
+        self.stop().await;
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.updates.has_changed().is_ok() && !self.context.engine.shutdown.is_cancelled()
+    }
+
+    async fn step(&mut self) -> Result<(), Problem> {
+        if self.resource.metadata.deletion_timestamp.is_some() {
+            return self.finalize().await;
+        }
+        let destroys = self.resource.spec.deletion_policy == DeletionPolicy::Delete;
+        if !destroys {
+            self.set_finalizer(false).await?;
+        }
+        let wanted = match self.define().await {
+            Ok(Some(wanted)) => wanted,
+            Ok(None) => return Ok(()),
+            // What it cannot read is never "nothing is wanted": the follower goes on healing.
+            Err(problem) => {
+                self.rebrief(|brief| brief.head = Some(Err(problem.clone())));
+                return Err(problem);
+            }
+        };
+        let is_followed = |it: &Follower| {
+            Arc::ptr_eq(&it.catalog, &wanted.catalog) && it.brief.borrow().environment.home == wanted.environment.home
+        };
+        let mut turn = None;
+        if !self.follower.as_ref().is_some_and(is_followed) {
+            self.stop().await;
+            turn = self.take_turn().await;
+            if !self.is_wanted() {
+                return Ok(());
+            }
+            self.claim(&wanted.environment.home).await?;
+        }
+        self.set_finalizer(destroys).await?;
+
+        let Wanted { catalog, environment, head } = wanted;
+        let (peers, unknown) = self.upstreams(&environment).await;
+        let brief = Brief { environment, peers, head: Some(head) };
+        self.rebrief(|current| current.clone_from(&brief));
+        if self.follower.is_none() {
+            self.inbox.news.lock().turn = turn;
+            let (sender, receiver) = watch::channel(brief.clone());
+            let following = self.context.engine.clone().follow(catalog.clone(), receiver, self.context.schedule);
+            self.follower = Some(Follower { catalog: catalog.clone(), brief: sender, task: tokio::spawn(following) });
+        }
+        self.approve(&catalog, &brief).await;
+        unknown.map_or(Ok(()), Err)
+    }
+
+    /// Wakes the follower only if the edit changes anything.
+    fn rebrief(&self, edit: impl FnOnce(&mut Brief)) {
+        if let Some(follower) = &self.follower {
+            Brief::update(&follower.brief, edit);
+        }
+    }
+
+    /// Waits for the follower to give its lease back.
+    async fn stop(&mut self) {
+        if let Some(Follower { brief, task, .. }) = self.follower.take() {
+            drop(brief);
+            drop(task.await);
+            self.inbox.news.lock().status = None;
+        }
+    }
+
+    /// The turn lasts until what is returned is dropped.
+    async fn take_turn(&self) -> Option<oneshot::Sender<()>> {
+        let permit = self.context.starts.clone().acquire_owned().await.ok()?;
+        let (turn, ended) = oneshot::channel();
+        tokio::spawn(async move { drop((timeout(LONGEST_TURN, ended).await, permit)) });
+        Some(turn)
+    }
+
+    fn api(&self) -> Api<Environment> {
+        Api::namespaced(self.context.client.clone(), &self.namespace)
+    }
+}
+
+fn unreachable_cluster(error: kube::Error) -> Problem {
+    Problem::new(Reason::Outage, format!("the API server: {error}"))
+}
