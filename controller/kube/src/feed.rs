@@ -1,6 +1,7 @@
 //! One poll of a repository, for all the Environments of a namespace that follow the same branch with the same Secret.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +9,12 @@ use driftless_core::network::refuse_link_local;
 use driftless_core::report::{Problem, Reason};
 use driftless_engine::git::{self, Address, Credentials, Location, Repository};
 use driftless_engine::ports::{Head, Origin};
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use kube::Client;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::resource::Source;
+use crate::secret::{read_secret, unusable};
 
 /// What the latest poll found.
 #[derive(Clone)]
@@ -38,15 +39,15 @@ pub struct Feeds {
     client: Client,
     own_namespace: String,
     poll: Duration,
-    /// Changes when a webhook asks for a poll now.
-    prompts: watch::Receiver<u64>,
+    /// Changes when a forge says that it has news.
+    pushes: watch::Receiver<()>,
     running: Mutex<HashMap<(String, Source), watch::Sender<Option<Fetched>>>>,
 }
 
 impl Feeds {
-    pub fn new(client: Client, poll: Duration, prompts: watch::Receiver<u64>) -> Arc<Self> {
+    pub fn new(client: Client, poll: Duration, pushes: watch::Receiver<()>) -> Arc<Self> {
         let own_namespace = client.default_namespace().to_owned();
-        Arc::new(Self { client, own_namespace, poll, prompts, running: Mutex::default() })
+        Arc::new(Self { client, own_namespace, poll, pushes, running: Mutex::default() })
     }
 
     pub fn subscribe(self: &Arc<Self>, namespace: &str, source: &Source) -> Feed {
@@ -62,14 +63,14 @@ impl Feeds {
 
     /// Ends when nobody listens.
     async fn feed(self: Arc<Self>, key: (String, Source), sender: watch::Sender<Option<Fetched>>) {
-        let (mut opened, mut known, mut prompts) = (None, None, self.prompts.clone());
+        let (mut opened, mut known, mut pushes) = (None, None, self.pushes.clone());
         while self.is_wanted(&key, &sender) {
-            prompts.mark_unchanged();
+            pushes.mark_unchanged();
             let problem = self.poll(&key.0, &key.1, &mut opened, &mut known).await.err();
             let fetched = Some(Fetched { known: known.clone(), problem });
             sender.send_if_modified(|current| std::mem::replace(current, fetched) != *current);
             tokio::select! {
-                Ok(()) = prompts.changed() => {}
+                Ok(()) = pushes.changed() => {}
                 () = tokio::time::sleep(self.poll) => {}
             }
         }
@@ -114,12 +115,9 @@ impl Feeds {
 
     /// With the keys that Flux uses, or those of Kubernetes' own basic-auth and ssh-auth types.
     async fn credentials(&self, namespace: &str, name: &str) -> Result<Credentials, Problem> {
-        let unusable = |why: &dyn std::fmt::Display| Problem::new(Reason::Git, format!("the Secret {namespace}/{name} {why}"));
-        let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get_opt(name).await;
-        let secret = secret.map_err(|error| unusable(&format_args!("cannot be read: {error}")))?;
-        let data = secret.ok_or_else(|| unusable(&"does not exist"))?.data.unwrap_or_default();
-        // A value that was made with `echo` ends in a line break.
-        let text = |key: &str| Some(String::from_utf8_lossy(&data.get(key)?.0).trim_end_matches(['\r', '\n']).to_owned());
+        let data = read_secret(&self.client, namespace, name).await?;
+        let unusable = |why: &dyn Display| unusable(namespace, name, why);
+        let text = |key: &str| data.get(key).cloned();
         let password = text("password").map(Into::into);
         match (text("identity").or_else(|| text("ssh-privatekey")), text("known_hosts"), password) {
             (Some(key), Some(known_hosts), passphrase) => {
@@ -136,7 +134,7 @@ impl Feeds {
 
 /// libgit2 follows no redirect, so the host's own addresses are all that it can reach.
 async fn vet(address: &Address) -> Result<(), Problem> {
-    let refused = |why: &dyn std::fmt::Display| Problem::new(Reason::Git, format!("cannot fetch from {address}: {why}"));
+    let refused = |why: &dyn Display| Problem::new(Reason::Git, format!("cannot fetch from {address}: {why}"));
     match tokio::net::lookup_host((address.host(), 0)).await {
         Ok(found) => refuse_link_local(found.map(|it| it.ip())).map_err(|error| refused(&error)),
         // Only a proxy may know the name. Other URLs' hosts are not normalised, and libgit2 may read them otherwise.

@@ -12,6 +12,7 @@ mod keeper;
 mod operator;
 mod relay;
 mod resource;
+mod secret;
 mod tenancy;
 
 pub use crd::crd;

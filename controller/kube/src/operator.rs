@@ -109,8 +109,8 @@ impl Operator {
         self.relay.clone()
     }
 
-    /// Runs until the engine's `shutdown`. A change of `prompts` has every repository fetched at once.
-    pub async fn run(self, engine: Arc<Engine>, schedule: Schedule, prompts: watch::Receiver<u64>) -> Result<(), Error> {
+    /// Runs until the engine's `shutdown`.
+    pub async fn run(self, engine: Arc<Engine>, schedule: Schedule) -> Result<(), Error> {
         // Each shard has a leader of its own.
         let suffix = self.shard.iter().map(|shard| format!("-{:.10}", Digest::of(shard).to_string())).join("");
         let election = Election {
@@ -125,7 +125,7 @@ impl Operator {
         }
         tracing::info!("leading, and watching {}", self.namespaces.iter().join(", "));
 
-        let mut work = std::pin::pin!(self.lead(engine.clone(), schedule, prompts));
+        let mut work = std::pin::pin!(self.lead(engine.clone(), schedule));
         tokio::select! {
             () = &mut work => {
                 election.resign().await;
@@ -139,7 +139,7 @@ impl Operator {
         }
     }
 
-    async fn lead(self, engine: Arc<Engine>, schedule: Schedule, prompts: watch::Receiver<u64>) {
+    async fn lead(self, engine: Arc<Engine>, schedule: Schedule) {
         let Self { client, namespaces, shard, tenancy, relay } = self;
         let config = watcher::Config { label_selector: shard, ..watcher::Config::default().page_size(100) };
         let (mut stores, mut streams) = (BTreeMap::new(), Vec::new());
@@ -149,7 +149,7 @@ impl Operator {
             streams.push((namespace.clone(), events.modify(slim).reflect(writer)));
             stores.insert(namespace, store);
         }
-        let (feeds, tasks) = (Feeds::new(client.clone(), schedule.poll, prompts), TaskTracker::new());
+        let (feeds, tasks) = (Feeds::new(client.clone(), schedule.poll, engine.pushes()), TaskTracker::new());
         let (starts, writes) = (Arc::new(Semaphore::new(STARTING_AT_ONCE)), Semaphore::new(WRITES_AT_ONCE));
         let context = Arc::new(Context { client, engine, schedule, tenancy, relay, feeds, stores, starts, writes });
 

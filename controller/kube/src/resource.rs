@@ -30,6 +30,8 @@ pub struct EnvironmentSpec {
     pub source: Option<Source>,
     /// For workloads that are written here: templates and calendars, by path.
     pub files: BTreeMap<String, String>,
+    /// A Secret in this namespace, whose `DRIFTLESS_NOTIFY_*` keys say where the receivers under `notify` are.
+    pub notify_secret_ref: Option<SecretRef>,
     /// What deleting this resource does in AWS. By default nothing.
     pub deletion_policy: DeletionPolicy,
     /// The fields of driftless.yaml. They stay as they are written, for its parser to read.

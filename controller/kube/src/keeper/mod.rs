@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftless_core::model::{self, Home};
+use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_engine::ports::Head;
 use driftless_engine::{Brief, Catalog};
@@ -23,6 +24,7 @@ use self::define::Definition;
 use crate::operator::Context;
 use crate::relay::{Inbox, Subscription};
 use crate::resource::{DeletionPolicy, Environment, EnvironmentStatus};
+use crate::secret::read_secret;
 
 /// An environment that starts slowly gives its turn to the next after this long, and goes on.
 const LONGEST_TURN: Duration = Duration::from_secs(10);
@@ -139,7 +141,8 @@ impl Keeper {
 
         let Wanted { catalog, environment, head } = wanted;
         let (peers, unknown) = self.upstreams(&environment).await;
-        let brief = Brief { environment, peers, head: Some(head) };
+        let (receivers, unread) = self.receivers().await;
+        let brief = Brief { environment, peers, head: Some(head), receivers };
         self.rebrief(|current| current.clone_from(&brief));
         if self.follower.is_none() {
             self.inbox.news.lock().turn = turn;
@@ -148,7 +151,21 @@ impl Keeper {
             self.follower = Some(Follower { catalog: catalog.clone(), brief: sender, task: tokio::spawn(following) });
         }
         self.approve(&catalog, &brief).await;
-        unknown.map_or(Ok(()), Err)
+        unknown.or(unread).map_or(Ok(()), Err)
+    }
+
+    /// `None` is the controller's own. A Secret that cannot be read leaves them as they were, and holds nothing up.
+    async fn receivers(&self) -> (Option<Keyring>, Option<Problem>) {
+        let Some(secret) = &self.resource.spec.notify_secret_ref else {
+            return ((self.namespace != self.context.tenancy.own).then(Keyring::default), None);
+        };
+        match read_secret(&self.context.client, &self.namespace, &secret.name).await {
+            Ok(data) => (Some(Keyring::new(data)), None),
+            Err(problem) => {
+                let earlier = self.follower.as_ref().and_then(|it| it.brief.borrow().receivers.clone());
+                (Some(earlier.unwrap_or_default()), Some(Problem { reason: Reason::Reference, ..problem }))
+            }
+        }
     }
 
     /// Wakes the follower only if the edit changes anything.
