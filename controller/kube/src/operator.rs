@@ -213,7 +213,7 @@ impl Keepers {
     fn keep(&mut self, name: String, resource: Arc<Environment>) {
         let sender = self.by_name.get(&name).and_then(|kept| kept.sender.as_ref());
         if let Some(sender) = sender.filter(|sender| sender.borrow().uid() == resource.uid()) {
-            sender.send_if_modified(|current| resource.asks_other_than(&std::mem::replace(current, resource.clone())));
+            sender.send_if_modified(|current| std::mem::replace(current, resource).asks_other_than(current));
             return;
         }
         let earlier = self.by_name.remove(&name).map(|kept| kept.task);

@@ -138,8 +138,8 @@ impl Environment {
     }
 
     /// Whether a keeper has anything to do about the difference. It writes the status itself.
-    pub fn asks_other_than(&self, earlier: &Self) -> bool {
-        let (new, old) = (&self.metadata, &earlier.metadata);
+    pub fn asks_other_than(&self, other: &Self) -> bool {
+        let (new, old) = (&self.metadata, &other.metadata);
         (new.generation, &new.annotations, &new.finalizers, &new.deletion_timestamp)
             != (old.generation, &old.annotations, &old.finalizers, &old.deletion_timestamp)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftless_core::model::{self, join};
+use driftless_core::model;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::spec::Overlay;
 use driftless_core::CommitId;
@@ -58,7 +58,7 @@ impl Keeper {
             Some(kept) => catalog.insert(kept),
             None => {
                 let steps = directory.unwrap_or_default().split('/').filter(|step| !matches!(*step, "" | "."));
-                let directory = steps.fold(String::new(), |path, step| join(&path, step));
+                let directory = itertools::join(steps, "/");
                 let overlay = self.resource.overlay();
                 *read = None;
                 catalog.insert((overlay.clone(), Arc::new(Catalog::new(origin, directory).with(overlay))))

@@ -85,7 +85,7 @@ impl Keeper {
             action: Some("Reconcile".to_owned()),
             reason: Some(reason.to_owned()),
             note: Some(clip(&text)),
-            event_time: Some(MicroTime(engine.clock.now())),
+            event_time: Some(MicroTime(k8s_openapi::jiff::Timestamp::now())),
             reporting_controller: Some("driftless.dev/controller".to_owned()),
             reporting_instance: Some(engine.name.chars().take(LONGEST_INSTANCE).collect()),
             ..Event::default()
