@@ -75,11 +75,11 @@ pub(crate) async fn invoke(call: &Call<'_>, version: Version, payload: &str) -> 
 }
 
 pub(crate) async fn probe(url: &str) -> Result<u16, String> {
-    send(TIMEOUT, |client| client.get(url)).await
+    send(url, TIMEOUT, |client| client.get(url)).await
 }
 
 pub(crate) async fn post(Post { url, headers, body }: &Post) -> Result<u16, String> {
-    send(Duration::from_secs(10), |client| {
+    send(url.expose(), Duration::from_secs(10), |client| {
         let request = client.post(url.expose()).header("content-type", "application/json").body(body.clone());
         headers.iter().fold(request, |request, (name, value)| request.header(*name, value.expose()))
     })
@@ -89,15 +89,17 @@ pub(crate) async fn post(Post { url, headers, body }: &Post) -> Result<u16, Stri
 /// Uses a new connection each time, as a new visitor would. A redirect is not followed, or a sign-in page would pass,
 /// and a token would go to another host.
 async fn send(
+    url: &str,
     timeout: Duration,
     request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder,
 ) -> Result<u16, String> {
-    let client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+    let client = crate::guard::guarded_client(url).map_err(|refusal| refusal.to_string())?.timeout(timeout);
     let sent = async { request(client.user_agent("driftless").build()?).send().await };
     // reqwest's own messages quote the URL or its host.
     sent.await.map(|reply| reply.status().as_u16()).map_err(|error: reqwest::Error| match error {
         _ if error.is_builder() => "it is not an HTTP or HTTPS address".to_owned(),
         _ if error.is_timeout() => format!("no answer in {} s", timeout.as_secs()),
+        _ if crate::guard::has_refused(&error) => driftless_core::network::LinkLocal.to_string(),
         _ if error.is_connect() => "no connection could be made: check its host name, port and certificate".to_owned(),
         _ => "the connection broke".to_owned(),
     })

@@ -1,16 +1,22 @@
 //! An HTTP client for URLs that come from a repository or a resource.
 
+use std::error::Error as _;
+
 use driftless_core::network::{LinkLocal, refuse_link_local};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Url};
 
 /// For `url` alone. It follows no redirect, and connects only to the addresses that it has checked.
-pub fn guarded_client(url: &str) -> Result<ClientBuilder, LinkLocal> {
+pub(crate) fn guarded_client(url: &str) -> Result<ClientBuilder, LinkLocal> {
     // A host that is an address is never looked up.
     let literal = Url::parse(url).ok().and_then(|url| url.host_str()?.trim_matches(['[', ']']).parse().ok());
     refuse_link_local(literal)?;
     Ok(Client::builder().redirect(Policy::none()).dns_resolver(Checked))
+}
+
+pub(crate) fn has_refused(error: &reqwest::Error) -> bool {
+    std::iter::successors(error.source(), |&cause| cause.source()).any(|cause| cause.is::<LinkLocal>())
 }
 
 struct Checked;

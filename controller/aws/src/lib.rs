@@ -5,6 +5,7 @@ mod checks;
 mod clients;
 mod convert;
 mod failure;
+mod guard;
 mod http;
 mod image;
 mod lambda;

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -24,6 +25,23 @@ enum Located {
 }
 
 impl Session {
+    async fn objects(
+        &self,
+        bucket: &Bucket,
+        prefix: &str,
+        delimiter: Option<&str>,
+    ) -> Result<BTreeMap<String, ETag>, CloudError> {
+        let address = address(bucket, prefix);
+        let call = self.in_bucket(bucket, &address);
+        let request = (call.clients.s3().list_objects_v2().bucket(&bucket.name).prefix(prefix))
+            .set_delimiter(delimiter.map(Into::into))
+            .expected_bucket_owner(call.account.as_str());
+        let send = |token| request.clone().set_continuation_token(token).send();
+        let pages = call.pages("s3:ListBucket", send, |page| page.next_continuation_token()).await?;
+        let objects = pages.into_iter().filter_map(|page| page.contents).flatten();
+        Ok(objects.filter_map(|object| Some((object.key?, ETag(object.e_tag.unwrap_or_default())))).collect())
+    }
+
     fn in_bucket<'a>(&'a self, bucket: &'a Bucket, address: &'a str) -> Call<'a> {
         self.call(&bucket.region, address, Priority::Rollout)
     }
@@ -194,13 +212,11 @@ impl Storage for Session {
     }
 
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError> {
-        let address = address(bucket, prefix);
-        let call = self.in_bucket(bucket, &address);
-        let request = (call.clients.s3().list_objects_v2().bucket(&bucket.name).prefix(prefix))
-            .expected_bucket_owner(call.account.as_str());
-        let send = |token| request.clone().set_continuation_token(token).send();
-        let pages = call.pages("s3:ListBucket", send, |page| page.next_continuation_token()).await?;
-        Ok(pages.into_iter().filter_map(|page| page.contents).flatten().filter_map(|object| object.key).collect())
+        Ok(self.objects(bucket, prefix, None).await?.into_keys().collect())
+    }
+
+    async fn etags(&self, bucket: &Bucket, skipped: &str) -> Result<BTreeMap<String, ETag>, CloudError> {
+        self.objects(bucket, "", Some(skipped)).await
     }
 
     async fn delete(&self, bucket: &Bucket, keys: &[String]) -> Result<(), CloudError> {

@@ -18,6 +18,7 @@ use crate::layout::Layout;
 use crate::listing::Listing;
 use crate::package::Packager;
 use crate::ports::{Clock, Connector, Reporter};
+use crate::roll::Rolls;
 use crate::store::Store;
 
 pub struct Engine {
@@ -35,6 +36,7 @@ pub struct Engine {
     pub receivers: Keyring,
     pub(crate) readers: Readers,
     pushes: watch::Sender<()>,
+    pub(crate) rolls: Rolls,
     pub(crate) packager: Packager,
     /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
     pub(crate) verified: watch::Sender<u64>,
@@ -61,6 +63,7 @@ impl Engine {
             receivers: Keyring::default(),
             readers: Readers::default(),
             pushes: watch::Sender::new(()),
+            rolls: Rolls::default(),
             packager: Packager::default(),
             verified: watch::Sender::new(0),
             listings: Mutex::default(),

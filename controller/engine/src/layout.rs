@@ -53,6 +53,10 @@ impl Layout {
         format!("{}{receiver}.json", self.outboxes())
     }
 
+    pub fn claim(&self) -> String {
+        format!("{}claim.json", self.prefix)
+    }
+
     pub fn releases(&self) -> String {
         format!("{}releases/", self.prefix)
     }

@@ -8,6 +8,7 @@ pub mod ports;
 
 mod apply;
 mod catalog;
+mod claim;
 mod controller;
 mod deployed;
 mod desk;
@@ -17,6 +18,7 @@ mod ledger;
 mod listing;
 mod notifier;
 mod retry;
+mod roll;
 mod runner;
 mod sandbox;
 mod session;
@@ -24,6 +26,7 @@ mod store;
 mod work;
 
 pub use catalog::{Catalog, Checkout, Unloadable};
+pub use claim::Claim;
 pub use controller::Schedule;
 pub use deployed::Deployed;
 pub use desk::{Desk, Order};

@@ -47,7 +47,12 @@ impl Rolls {
 
 impl Roll {
     /// Waits for a later listing than the number `seen`. True only if that shows the controls to have the ETag `known`.
-    pub async fn confirms(self: &Arc<Self>, store: &Store, known: Option<&ETag>, seen: &parking_lot::Mutex<u64>) -> bool {
+    pub async fn confirms(
+        self: &Arc<Self>,
+        store: &Store,
+        known: Option<&ETag>,
+        seen: &parking_lot::Mutex<u64>,
+    ) -> bool {
         let members = Arc::strong_count(self);
         if members < MANY {
             return false;

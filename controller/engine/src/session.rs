@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Engine;
 use crate::ledger::Ledger;
 use crate::ports::{Cloud, Notice};
+use crate::roll::Roll;
 use crate::store::{Store, Tracked};
 
 pub(crate) struct Session {
@@ -22,6 +23,9 @@ pub(crate) struct Session {
     /// It only looks: it takes no lease, and what it notes is never saved.
     pub is_onlooker: bool,
     controls: Mutex<Tracked<Controls>>,
+    roll: Arc<Roll>,
+    /// The number of the latest listing that it has gone by.
+    listed: Mutex<u64>,
     interrupt: Mutex<CancellationToken>,
 }
 
@@ -34,6 +38,8 @@ impl Session {
         Self {
             ledger: Ledger::new(engine.clone(), store.clone(), state),
             interrupt: Mutex::new(engine.shutdown.child_token()),
+            roll: engine.rolls.join(&store),
+            listed: Mutex::default(),
             controls: Mutex::new(controls),
             is_onlooker: engine.observes,
             engine,
@@ -71,6 +77,15 @@ impl Session {
         let known = self.controls.lock().etag.clone();
         let newer = self.store.newer(&self.store.layout.controls(), known.as_ref()).await?;
         Ok(newer.map(|newer| *self.controls.lock() = newer).is_some())
+    }
+
+    /// The same, for asking again and again. In a large fleet it waits for a listing, and mostly needs no read.
+    pub async fn poll_controls(&self) -> Result<bool, Problem> {
+        let known = self.controls.lock().etag.clone();
+        if self.roll.confirms(&self.store, known.as_ref(), &self.listed).await {
+            return Ok(false);
+        }
+        self.refresh_controls().await
     }
 
     /// Cancelled when the work in hand is to stop after the call in flight.

@@ -89,7 +89,8 @@ impl Verdict {
             let unchanged = earlier.iter().find(|it| it.kind == kind && it.status == status);
             let explains = holds || standing == Standing::Ready;
             Condition {
-                last_transition_time: unchanged.map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
+                last_transition_time: unchanged
+                    .map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
                 reason: self.reason.clone(),
                 message: if explains { clip(&self.message) } else { String::new() },
                 observed_generation: generation,
@@ -106,7 +107,8 @@ pub fn clip(message: &str) -> String {
 }
 
 fn pascal_case(kebab: &str) -> String {
-    let capitalised = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).join("");
+    let capitalised =
+        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).join("");
     kebab.split('-').map(capitalised).collect()
 }
 

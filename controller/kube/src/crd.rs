@@ -64,7 +64,10 @@ fn spec() -> Value {
     let inline = WORKLOAD_KEYS.iter().map(String::as_str).chain(["files"]).map(|key| format!("has(self.{key})"));
     spec[RULES] = json!([
         rule("has(self.source) || has(self.project)", "give either `source`, or `project` and its workloads"),
-        rule(&format!("!has(self.source) || !({})", inline.format(" || ")), "with `source`, the project and its workloads come from the repository"),
+        rule(
+            &format!("!has(self.source) || !({})", inline.format(" || ")),
+            "with `source`, the project and its workloads come from the repository"
+        ),
         rule("has(self.source) || has(self.region)", "without `source`, `region` is required"),
     ]);
 
@@ -110,7 +113,10 @@ fn structural(schema: &Value, converts: bool) -> Value {
     if let Some(fields) = schema.get("properties").and_then(Value::as_object) {
         set("properties", fields.iter().map(|(key, field)| (key.clone(), structural(field, converts))).collect());
     } else if let Some(entry) = schema.get("additionalProperties") {
-        set("additionalProperties", structural(if converts && is_text(entry) { &Value::Null } else { entry }, converts));
+        set(
+            "additionalProperties",
+            structural(if converts && is_text(entry) { &Value::Null } else { entry }, converts),
+        );
     }
     if let Some(item) = schema.get("items") {
         set("items", structural(item, converts));
@@ -161,7 +167,8 @@ mod tests {
     #[test]
     fn committed_crd_is_current() {
         let yaml = serde_saphyr::to_string(&super::crd()).unwrap();
-        let yaml = format!("# Generated from the Rust types by `UPDATE_CRD=1 cargo test --workspace --lib crd`.\n{yaml}");
+        let yaml =
+            format!("# Generated from the Rust types by `UPDATE_CRD=1 cargo test --workspace --lib crd`.\n{yaml}");
         for directory in ["crds", "charts/driftless/crds"] {
             let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(directory).join("environments.yaml");
             if std::env::var_os("UPDATE_CRD").is_some() {

@@ -35,7 +35,11 @@ impl Election {
     async fn contend(&self, seen: &mut (Option<String>, Instant)) -> kube::Result<bool> {
         let Some(lease) = self.api.get_opt(&self.name).await? else {
             let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-            return self.api.create(&PostParams::default(), &self.signed(Lease { metadata, spec: None })).await.map(|_| true);
+            return self
+                .api
+                .create(&PostParams::default(), &self.signed(Lease { metadata, spec: None }))
+                .await
+                .map(|_| true);
         };
         if seen.0 != lease.metadata.resource_version {
             *seen = (lease.metadata.resource_version.clone(), Instant::now());

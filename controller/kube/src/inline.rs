@@ -28,9 +28,11 @@ impl Inline {
 
     fn find(&self, revision: &str) -> Result<&Commit, OriginError> {
         let commit = &self.head.commit;
-        (!revision.is_empty() && commit.id.as_str().starts_with(revision)).then_some(commit).ok_or_else(|| OriginError {
-            message: format!("the workloads are at {}, and not at {revision}", commit.id.short()),
-            hint: Some("of earlier revisions, only those that this environment has run are kept".to_owned()),
+        (!revision.is_empty() && commit.id.as_str().starts_with(revision)).then_some(commit).ok_or_else(|| {
+            OriginError {
+                message: format!("the workloads are at {}, and not at {revision}", commit.id.short()),
+                hint: Some("of earlier revisions, only those that this environment has run are kept".to_owned()),
+            }
         })
     }
 }

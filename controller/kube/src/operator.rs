@@ -94,7 +94,9 @@ impl Operator {
         if let Some(grant) = grants.iter().find(|grant| !namespaces.contains(&grant.namespace)) {
             return Err(Error::NotWatched(grant.namespace.clone()));
         }
-        if let Some(bare) = namespaces.iter().find(|it| **it != own && grants.iter().all(|grant| grant.namespace != **it)) {
+        if let Some(bare) =
+            namespaces.iter().find(|it| **it != own && grants.iter().all(|grant| grant.namespace != **it))
+        {
             return Err(Error::NoRoles(bare.clone()));
         }
         // Only its own: a tenant's namespace that has been deleted must not stop the others.

@@ -98,6 +98,11 @@ pub(crate) fn list(scope: &mut Scope, bucket: &str, prefix: &str) -> Outcome<Vec
     Ok(keys.filter(|key| key.starts_with(prefix)).cloned().collect())
 }
 
+pub(crate) fn etags(scope: &mut Scope, bucket: &str, skipped: &str) -> Outcome<BTreeMap<String, ETag>> {
+    let objects = own(scope, bucket)?.into_iter().flatten().filter(|(key, _)| !key.contains(skipped));
+    Ok(objects.map(|(key, (_, etag))| (key.clone(), etag.clone())).collect())
+}
+
 pub(crate) fn delete(scope: &mut Scope, bucket: &str, keys: &[String]) -> Outcome {
     if let Some(objects) = own(scope, bucket)? {
         for key in keys {

@@ -328,6 +328,13 @@ impl Storage for Session {
         .await
     }
 
+    async fn etags(&self, bucket: &Bucket, skipped: &str) -> Result<BTreeMap<String, ETag>, CloudError> {
+        self.call(Request::read("s3:ListBucket", &bucket.region, &address(bucket, "")), |scope| {
+            s3::etags(scope, &bucket.name, skipped)
+        })
+        .await
+    }
+
     async fn delete(&self, bucket: &Bucket, keys: &[String]) -> Result<(), CloudError> {
         let Some(first) = keys.first() else { return Ok(()) };
         self.call(Request::write("s3:DeleteObject", &bucket.region, &address(bucket, first)), |scope| {

@@ -14,6 +14,7 @@ mod iam_policy;
 mod import;
 mod init;
 mod invoke;
+mod kubernetes;
 mod logs;
 mod pause;
 mod pin;

@@ -7,7 +7,9 @@ use clap::builder::FalseyValueParser;
 use driftless_core::EnvName;
 use driftless_engine::Schedule;
 use driftless_engine::ports::Origin;
+use driftless_kube::Operator;
 
+use super::kubernetes::Kubernetes;
 use crate::args::{self, Environments, Format, Lease, RepositoryArgs};
 use crate::project::{self, Workspace};
 use crate::serve::http::Site;
@@ -64,29 +66,52 @@ pub struct Run {
     #[arg(long, alias = "format", value_name = "FORMAT", value_enum, default_value_t)]
     #[arg(env = "DRIFTLESS_LOG_FORMAT", hide_env_values = true)]
     pub log_format: Format,
+
+    #[command(flatten)]
+    kubernetes: Kubernetes,
+}
+
+/// Where the environments come from.
+enum Door {
+    Repository(Workspace),
+    Cluster(Box<Operator>),
 }
 
 impl Run {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
-        let workspace = Workspace::open(repository)?;
+        let door = match self.kubernetes.connect().await? {
+            Some(operator) => Door::Cluster(Box::new(operator)),
+            None => Door::Repository(Workspace::open(repository)?),
+        };
         let aws = process::aws()?;
         let metrics = Arc::new(Metrics::new(aws.budgets()).map_err(Failure::of("cannot set up the metrics"))?);
         let (board, meter) = (Arc::new(Board::default()), metrics.clone());
         let aws = aws.on_call(move |service, operation, result| meter.count_call(service, operation, result));
-        let audience = Audience(vec![metrics.clone(), board.clone(), Arc::new(Journal::default())]);
+        let mut audience = Audience(vec![metrics.clone(), board.clone(), Arc::new(Journal::default())]);
+        if let Door::Cluster(operator) = &door {
+            audience.0.push(operator.reporter());
+        }
         let mut engine = process::engine(aws, Arc::new(audience), self.lease.duration);
         engine.observes = self.observe;
         let engine = Arc::new(engine);
 
         process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;
         let hook = self.webhook_secret_file.as_ref().map(|file| Hook::new(file, engine.clone())).transpose()?;
-        let address = Site { board, metrics, hook, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
-        engine.shutdown.run_until_cancelled(self.require_known_environments(&workspace)).await.transpose()?;
+        let may_be_empty = matches!(door, Door::Cluster(_));
+        let address =
+            Site { may_be_empty, board, metrics, hook, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
+        if let Door::Repository(workspace) = &door {
+            engine.shutdown.run_until_cancelled(self.require_known_environments(workspace)).await.transpose()?;
+        }
         tracing::info!(name = %engine.name, version = %env!("CARGO_PKG_VERSION"), "listening on http://{address}");
 
         let Self { poll, drift_interval, stack_drift_interval, environments, .. } = self;
         let only: Vec<EnvName> = environments.names.into_iter().map(EnvName::from).collect();
-        engine.run(workspace.catalog, &only, Schedule { poll, drift_interval, stack_drift_interval }).await;
+        let schedule = Schedule { poll, drift_interval, stack_drift_interval };
+        match door {
+            Door::Repository(workspace) => engine.run(workspace.catalog, &only, schedule).await,
+            Door::Cluster(operator) => operator.run(engine, schedule).await?,
+        }
         Ok(Outcome::Done)
     }
 

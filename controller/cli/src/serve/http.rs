@@ -23,6 +23,8 @@ pub struct Site {
     pub board: Arc<Board>,
     pub metrics: Arc<Metrics>,
     pub hook: Option<Hook>,
+    /// A cluster may have no Environment, and a replica that stands by follows none.
+    pub may_be_empty: bool,
     pub shutdown: CancellationToken,
 }
 
@@ -53,7 +55,7 @@ impl Site {
 async fn readiness(State(site): State<Site>) -> (StatusCode, &'static str) {
     if site.shutdown.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if site.board.statuses().is_empty() {
+    } else if !site.may_be_empty && site.board.statuses().is_empty() {
         (StatusCode::SERVICE_UNAVAILABLE, "no environment has been looked at yet\n")
     } else {
         (StatusCode::OK, "ok\n")

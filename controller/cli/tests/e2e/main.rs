@@ -5,6 +5,7 @@ mod builds;
 mod controller;
 mod faults;
 mod functions;
+mod kubernetes;
 mod monitoring;
 mod notifications;
 mod onboarding;

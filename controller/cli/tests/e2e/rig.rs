@@ -132,18 +132,7 @@ impl Rig {
     /// Starts `run`, with these further arguments, on a free port.
     pub fn run(&self, arguments: &str) -> Controller {
         let mut command = self.command(format!("run --listen 127.0.0.1:0 {arguments}").trim());
-        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(process.stderr.take().unwrap())
-            .lines()
-            .map_while(Result::ok)
-            .inspect(|it| eprintln!("{it}"));
-        let address = |line: String| {
-            let port: String = line.split_once("127.0.0.1:")?.1.chars().take_while(char::is_ascii_digit).collect();
-            Some(format!("127.0.0.1:{port}"))
-        };
-        let address = lines.find_map(address).expect("the controller says where it listens");
-        std::thread::spawn(move || lines.count());
-        Controller { process, address }
+        Controller::start(&mut command)
     }
 }
 
@@ -162,6 +151,21 @@ pub struct Controller {
 }
 
 impl Controller {
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok)
+            .inspect(|it| eprintln!("{it}"));
+        let address = |line: String| {
+            let port: String = line.split_once("127.0.0.1:")?.1.chars().take_while(char::is_ascii_digit).collect();
+            Some(format!("127.0.0.1:{port}"))
+        };
+        let address = lines.find_map(address).expect("the controller says where it listens");
+        std::thread::spawn(move || lines.count());
+        Controller { process, address }
+    }
+
     pub async fn get(&self, path: &str) -> (u16, String) {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let response = client.get(format!("http://{}{path}", self.address)).send().await.unwrap();

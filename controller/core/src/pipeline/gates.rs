@@ -162,6 +162,9 @@ impl<'a> Situation<'a> {
             closed.retain(|gate| !matches!(gate, Waiting::Soak { .. }));
             closed.insert(0, Waiting::Soak { commit: candidate.commit.id.clone(), until });
         }
+        if self.outgrew_its_approval(&target) {
+            Waiting::Approval { commit: candidate.commit.id.clone() }.merge_into(&mut closed);
+        }
         closed.extend(self.blocked_by_failure(&target));
         let is_open = closed.is_empty();
         waiting.extend(closed);
@@ -180,14 +183,27 @@ impl<'a> Situation<'a> {
             }
             closed.extend((self.now < until).then(|| Waiting::Soak { commit: commit(), until }));
         }
-        let needs_approval = admissions(self.environment, self.state).any(|admission| admission.approval);
-        if needs_approval && !self.controls.approves(&candidate.commit.id) {
+        if self.needs_approval() && !self.controls.approves(&candidate.commit.id) {
             closed.push(Waiting::Approval { commit: commit() });
         }
         let windows: Vec<&Window> = admissions(self.environment, self.state).flat_map(|it| &it.window).collect();
         let until = next_open(&windows, self.now);
         closed.extend((until != Some(self.now)).then(|| Waiting::Window { commit: commit(), until }));
         Some(closed)
+    }
+
+    fn needs_approval(&self) -> bool {
+        admissions(self.environment, self.state).any(|admission| admission.approval)
+    }
+
+    /// Other fields laid over the live commit make another release, which the approval of the live one does not cover.
+    fn outgrew_its_approval(&self, target: &Target) -> bool {
+        let commit = &target.intent.commit.id;
+        let live =
+            self.state.live().filter(|live| live.intent.commit.id == *commit && live.intent.held == target.intent.held);
+        let is_stale =
+            |live: &Deployment| self.controls.approvals.iter().all(|it| it.what.commit != *commit || it.at <= live.at);
+        self.environment.definer != Definer::Repository && self.needs_approval() && live.is_some_and(is_stale)
     }
 
     fn soak(&self) -> Option<SignedDuration> {

@@ -65,12 +65,12 @@ impl Engine {
                             followers.spawn(self.clone().follow(catalog.clone(), receiver, schedule));
                             sender
                         });
-                        update(sender, |current| *current = brief);
+                        Brief::update(sender, |current| *current = brief);
                     }
                 }
                 // The environments stay as they were last defined, and keep healing.
                 Err(problem) => {
-                    briefs.values().for_each(|it| update(it, |brief| brief.head = Some(Err(problem.clone()))))
+                    briefs.values().for_each(|it| Brief::update(it, |brief| brief.head = Some(Err(problem.clone()))))
                 }
             }
             while followers.try_join_next().is_some() {}
@@ -94,11 +94,13 @@ async fn read_branch(catalog: &Catalog) -> (Result<Head, Problem>, Result<Checko
     (head, async { Ok(catalog.newest_valid(&known?).await?) }.await)
 }
 
-/// Wakes the follower only if the edit changes anything.
-fn update(sender: &watch::Sender<Brief>, edit: impl FnOnce(&mut Brief)) {
-    sender.send_if_modified(|brief| {
-        let before = brief.clone();
-        edit(brief);
-        *brief != before
-    });
+impl Brief {
+    /// Wakes the follower only if the edit changes anything.
+    pub fn update(sender: &watch::Sender<Self>, edit: impl FnOnce(&mut Self)) {
+        sender.send_if_modified(|brief| {
+            let before = brief.clone();
+            edit(brief);
+            *brief != before
+        });
+    }
 }

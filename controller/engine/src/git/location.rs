@@ -118,6 +118,15 @@ fn malformed(reason: impl fmt::Display) -> OriginError {
 }
 
 impl Address {
+    /// A name or an address, without brackets.
+    pub fn host(&self) -> &str {
+        self.host.trim_matches(['[', ']'])
+    }
+
+    pub fn is_http(&self) -> bool {
+        matches!(self.scheme, Scheme::Https | Scheme::Http)
+    }
+
     pub(super) fn is_ssh(&self) -> bool {
         matches!(self.scheme, Scheme::Ssh | Scheme::Scp)
     }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -54,6 +55,9 @@ pub trait Storage: Send + Sync {
 
     /// Every key under `prefix`. Empty if there is no such bucket.
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError>;
+
+    /// By key, of every object whose key does not have `skipped` in it.
+    async fn etags(&self, bucket: &Bucket, skipped: &str) -> Result<BTreeMap<String, ETag>, CloudError>;
 
     async fn delete(&self, bucket: &Bucket, keys: &[String]) -> Result<(), CloudError>;
 }

@@ -62,7 +62,7 @@ impl Runner {
 
     /// Whether a command, or a commit from upstream, has come in.
     pub async fn has_news(&mut self) -> bool {
-        self.session.refresh_controls().await == Ok(true) || self.refresh_upstreams().await
+        self.session.poll_controls().await == Ok(true) || self.refresh_upstreams().await
     }
 
     async fn refresh_upstreams(&mut self) -> bool {

@@ -18,8 +18,11 @@ use crate::work::Halts;
 impl Engine {
     /// Deletes all that the environment owns, consumers first, and then its state. Asking is the caller's job.
     pub async fn destroy(self: &Arc<Self>, brief: Brief) -> Result<(), Vec<Problem>> {
-        let mut runner =
-            Runner::open(self, None, brief, Caller::Apply(Apply::default())).await.map_err(|it| vec![it])?;
+        self.destroy_as(brief, Caller::Apply(Apply::default())).await
+    }
+
+    pub(crate) async fn destroy_as(self: &Arc<Self>, brief: Brief, caller: Caller) -> Result<(), Vec<Problem>> {
+        let mut runner = Runner::open(self, None, brief, caller).await.map_err(|it| vec![it])?;
         let problems = loop {
             match runner.destroy().await {
                 Ok(problems) if problems.is_empty() => return Ok(()),
@@ -40,7 +43,7 @@ impl Runner {
     async fn destroy(&mut self) -> Result<Vec<Problem>, Abort> {
         self.refresh().await?;
         let (session, state) = (self.session.clone(), self.session.ledger.state());
-        if let Some(beat) = state.controller(session.now()) {
+        if let Some(beat) = state.controller(session.now()).filter(|_| self.caller != Caller::Controller) {
             let problem =
                 Problem::new(Reason::Refused, format!("the controller {} would deploy it again", beat.controller));
             return Err(problem.hint("remove the environment from git, or stop the controller, first").into());

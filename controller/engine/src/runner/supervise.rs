@@ -49,7 +49,7 @@ impl Supervisor {
     async fn command(&self) {
         loop {
             tokio::time::sleep(TICK).await;
-            if self.session.refresh_controls().await == Ok(true) {
+            if self.session.poll_controls().await == Ok(true) {
                 return;
             }
         }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use driftless_core::CommitId;
 use driftless_core::model;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::spec::Overlay;
-use driftless_core::CommitId;
 use driftless_engine::{Catalog, Unloadable};
 
 use super::{Keeper, Wanted};
@@ -36,7 +36,6 @@ impl Definition {
     pub fn head(&self) -> Option<&CommitId> {
         self.read.as_ref().map(|(head, _)| head)
     }
-
 }
 
 impl Keeper {

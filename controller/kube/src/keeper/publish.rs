@@ -58,7 +58,8 @@ impl Keeper {
         };
         let (earlier, generation) = (&self.published, self.resource.metadata.generation.unwrap_or_default());
         // A follower that has not reached its state knows less than the status does.
-        let reported = reported.filter(|it| it.revision.is_some() || it.problems.is_empty() || earlier.applied_revision.is_none());
+        let reported =
+            reported.filter(|it| it.revision.is_some() || it.problems.is_empty() || earlier.applied_revision.is_none());
         let attempted = reported.and_then(|it| Some(&it.rolling_out.as_ref()?.id)).or(self.definition.head());
         let drifted = |status: &Status| status.drift.iter().unique_by(|drift| (drift.kind, &drift.name)).count();
         Some(EnvironmentStatus {
@@ -69,7 +70,8 @@ impl Keeper {
                 .map_or_else(|| earlier.applied_revision.clone(), |it| it.revision.as_ref().map(ToString::to_string)),
             attempted_revision: attempted.map(ToString::to_string).or_else(|| earlier.attempted_revision.clone()),
             drifted: reported.map_or(earlier.drifted, drifted),
-            after: reported.map_or_else(|| earlier.after.clone(), |it| it.after.iter().map(ToString::to_string).collect()),
+            after: reported
+                .map_or_else(|| earlier.after.clone(), |it| it.after.iter().map(ToString::to_string).collect()),
             home: self.claimed.as_ref().map(|(home, _)| home.into()).or_else(|| earlier.home.clone()),
             approvals: self.approvals.clone(),
         })
@@ -79,7 +81,10 @@ impl Keeper {
     fn event(&self, Note { is_warning, reason, text }: Note) -> Event {
         let engine = &self.context.engine;
         Event {
-            metadata: ObjectMeta { generate_name: Some(format!("{}-", self.resource.name_any())), ..Default::default() },
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{}-", self.resource.name_any())),
+                ..Default::default()
+            },
             regarding: Some(self.resource.object_ref(&())),
             type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
             action: Some("Reconcile".to_owned()),

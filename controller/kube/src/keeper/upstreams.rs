@@ -28,7 +28,10 @@ impl Keeper {
 
     async fn upstream(&self, name: &str) -> Result<Home, Problem> {
         let unknown = || {
-            Problem::new(Reason::Reference, format!("it comes after `{name}`, and the namespace has no such Environment"))
+            Problem::new(
+                Reason::Reference,
+                format!("it comes after `{name}`, and the namespace has no such Environment"),
+            )
         };
         if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') || name.is_empty() {
             return Err(unknown());

@@ -18,7 +18,8 @@ fn chart_meets_restricted_pod_security_with_the_least_rights() {
     assert!(may("get secrets", own));
     assert!(!may("list secrets", own) && !may("delete environments", own) && !may("get secrets", Namespace("default")));
 
-    let refusal = |values| own.attempt(&format!("helm upgrade driftless charts/driftless --set {values}"), "").unwrap_err();
+    let refusal =
+        |values| own.attempt(&format!("helm upgrade driftless charts/driftless --set {values}"), "").unwrap_err();
     assert!(refusal("replica=3").contains("replica"));
     assert!(refusal("namespaces.shop.role=x").contains("roles"));
 

@@ -18,7 +18,13 @@ async fn inline_workloads_are_deployed_healed_and_controlled() {
     own.becomes("test", "Reconciling", "s3://builds/api.zip");
     rig.code("built", "1");
     let mut zip = Command::new(driftless_e2e::python());
-    assert!(zip.args(["-m", "zipfile", "-c", "api.zip", "built/app.py"]).current_dir(rig.git.path()).status().unwrap().success());
+    assert!(
+        zip.args(["-m", "zipfile", "-c", "api.zip", "built/app.py"])
+            .current_dir(rig.git.path())
+            .status()
+            .unwrap()
+            .success()
+    );
     let (cloud, bucket) = (rig.aws.observer().await, Bucket { name: "builds".into(), region: REGION.into() });
     cloud.create_bucket(&bucket).await.unwrap();
     cloud.upload(&bucket, "api.zip", &rig.git.path().join("api.zip")).await.unwrap();
@@ -26,12 +32,18 @@ async fn inline_workloads_are_deployed_healed_and_controlled() {
     let first = own.ready("test");
     assert_eq!(rig.answer("test", "api").await, Some(json!(1)));
     let table = own.run("kubectl get environments");
-    assert!(["PHASE", "REVISION", "DRIFT", "AGE", "Ready", attempted(&first)].iter().all(|it| table.contains(it)), "{table}");
+    assert!(
+        ["PHASE", "REVISION", "DRIFT", "AGE", "Ready", attempted(&first)].iter().all(|it| table.contains(it)),
+        "{table}"
+    );
     own.event("test", "RolloutSucceeded");
 
     let version = own.get("environment/test")["metadata"]["resourceVersion"].take();
     rig.aws.clear_calls().await;
-    until("it has been checked again", async || rig.aws.calls().await.iter().filter(|it| it.op == "lambda:GetAlias").count() > 2).await;
+    until("it has been checked again", async || {
+        rig.aws.calls().await.iter().filter(|it| it.op == "lambda:GetAlias").count() > 2
+    })
+    .await;
     assert_eq!(own.get("environment/test")["metadata"]["resourceVersion"], version);
 
     rig.lambda.delete_alias().function_name("shop-test-api").name("live").send().await.unwrap();

@@ -44,7 +44,9 @@ async fn relabelling_hands_an_environment_to_another_shard() {
     own.becomes("test", "Reconciling", "Canary");
     own.run("kubectl label --overwrite environment/test shard=b");
     own.ready("test");
-    let follows = async |controller: &crate::rig::Controller| controller.get("/api/v1/status").await.1.contains(r#""name":"test""#);
+    let follows = async |controller: &crate::rig::Controller| {
+        controller.get("/api/v1/status").await.1.contains(r#""name":"test""#)
+    };
     until("only b follows it", async || follows(&b).await && !follows(&a).await).await;
     assert_eq!(rig.lambda_writes().await.iter().filter(|write| *write == "UpdateAlias").count(), 2);
     assert_eq!(rig.answer("test", "api").await, Some(json!(2)));

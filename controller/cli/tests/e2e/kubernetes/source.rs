@@ -26,7 +26,11 @@ impl Server {
     }
 
     fn downloads(&self) -> usize {
-        std::fs::read_to_string(self.log.path()).unwrap().lines().filter(|it| it.starts_with("POST") && it.ends_with("200")).count()
+        std::fs::read_to_string(self.log.path())
+            .unwrap()
+            .lines()
+            .filter(|it| it.starts_with("POST") && it.ends_with("200"))
+            .count()
     }
 }
 
@@ -54,9 +58,7 @@ async fn commit_is_promoted_between_resources_that_override_the_repository() {
     let (first, server) = (rig.commit(), Server::start(rig));
 
     let source = json!({ "url": server.url, "branch": "main", "path": ".", "secretRef": { "name": "git" } });
-    let prod = |word: &str, approval: bool| {
-        json!({ "source": source, "region": REGION, "after": ["test"], "vars": { "word": word }, "gates": { "approval": approval } })
-    };
+    let prod = |word: &str, approval: bool| json!({ "source": source, "region": REGION, "after": ["test"], "vars": { "word": word }, "gates": { "approval": approval } });
     own.apply("test", &json!({ "source": source }));
     own.becomes("test", "Stalled", "the Secret source/git does not exist");
     own.set_password("wrong");

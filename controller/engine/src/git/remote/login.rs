@@ -50,6 +50,10 @@ impl<'a> Login<'a> {
                 known_hosts = KnownHosts::given(text);
                 offers.push_back(Offer::Key { private_key: private_key.clone(), passphrase: passphrase.clone() });
             }
+            (Some(Credentials::Anonymous), false) => {
+                let secret = address.password.clone().unwrap_or_default();
+                offers.extend(address.user.iter().map(|user| password(user, &secret)));
+            }
             (Some(_), true) => return Err(OriginError::new("SSH needs a key and known hosts, not a password")),
             (Some(_), false) => return Err(OriginError::new("an SSH key needs an SSH address")),
             (None, true) => {

@@ -24,6 +24,8 @@ use crate::ports::OriginError;
 /// Given in place of the user's own, which are then not looked at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Credentials {
+    /// None but those in the URL.
+    Anonymous,
     Password {
         user: String,
         password: Secret,
