@@ -98,7 +98,7 @@ impl Stage {
     }
 
     pub fn site(&self, shutdown: CancellationToken) -> Site {
-        Site { board: self.board.clone(), metrics: self.metrics.clone(), hook: None, shutdown }
+        Site { may_be_empty: false, board: self.board.clone(), metrics: self.metrics.clone(), hook: None, shutdown }
     }
 
     /// Keeps the simulated clock at the time of day, for that long.
