@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
 use crate::Store;
@@ -13,6 +14,7 @@ use crate::ports::{Bucket, ETag};
 const MANY: usize = 50;
 /// Longer than a follower's tick, so that all are waiting when a listing begins.
 const PERIOD: Duration = Duration::from_secs(3);
+const CHECKED_AT_ONCE: usize = 4;
 /// How long listing is left alone once it has failed, or has not been worth it.
 const RESPITE: Duration = Duration::from_mins(5);
 /// Leaves out `releases/` and `artifacts/`, and with them any project or environment whose name ends in `s`.
@@ -24,8 +26,16 @@ const KEYS_FOR_A_READ: usize = 80;
 #[derive(Default)]
 pub(crate) struct Rolls(parking_lot::Mutex<HashMap<(String, Bucket), Weak<Roll>>>);
 
-#[derive(Default)]
-pub(crate) struct Roll(tokio::sync::Mutex<Latest>);
+pub(crate) struct Roll {
+    latest: tokio::sync::Mutex<Latest>,
+    checks: Semaphore,
+}
+
+impl Default for Roll {
+    fn default() -> Self {
+        Self { latest: Default::default(), checks: Semaphore::new(CHECKED_AT_ONCE) }
+    }
+}
 
 #[derive(Default)]
 struct Latest {
@@ -46,6 +56,11 @@ impl Rolls {
 }
 
 impl Roll {
+    /// Many environments take turns to check for drift, so that they leave a slow endpoint to the rollouts.
+    pub async fn turn(self: &Arc<Self>) -> Option<SemaphorePermit<'_>> {
+        if Arc::strong_count(self) < MANY { None } else { self.checks.acquire().await.ok() }
+    }
+
     /// Waits for a later listing than the number `seen`. True only if that shows the controls to have the ETag `known`.
     pub async fn confirms(
         self: &Arc<Self>,
@@ -57,7 +72,7 @@ impl Roll {
         if members < MANY {
             return false;
         }
-        let mut latest = self.0.lock().await;
+        let mut latest = self.latest.lock().await;
         let due = latest.next.unwrap_or_else(Instant::now);
         if latest.etags.is_none() && Instant::now() < due {
             return false;

@@ -23,7 +23,7 @@ pub(crate) struct Session {
     /// It only looks: it takes no lease, and what it notes is never saved.
     pub is_onlooker: bool,
     controls: Mutex<Tracked<Controls>>,
-    roll: Arc<Roll>,
+    pub roll: Arc<Roll>,
     /// The number of the latest listing that it has gone by.
     listed: Mutex<u64>,
     interrupt: Mutex<CancellationToken>,

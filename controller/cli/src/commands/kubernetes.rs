@@ -9,7 +9,7 @@ use crate::{Failure, Result};
 #[command(next_help_heading = "Kubernetes")]
 pub struct Kubernetes {
     /// Take the environments from the cluster's Environment resources, in the controller's own namespace
-    #[arg(long, conflicts_with = "names")]
+    #[arg(long, conflicts_with_all = ["names", "observe"])]
     kubernetes: bool,
 
     /// Watch this namespace too; may be repeated

@@ -53,7 +53,7 @@ impl Sweeper {
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         while self.surveys.clone().wait_for(Option::is_some).await.is_ok() {
             ticks.tick().await;
-            match self.once(sort, interval).await {
+            match Box::pin(self.once(sort, interval)).await {
                 Ok(true) => self.tell(Sighting::Swept(sort)),
                 Ok(false) => {}
                 Err(halt) => self.tell(Sighting::Failed(halt)),
@@ -80,9 +80,11 @@ impl Sweeper {
                 survey.nodes.iter().filter(|node| node.resource().kind == Kind::Stack).cloned().collect()
             }
         };
+        let session = survey.work.session.clone();
         drop(survey);
 
         for batch in nodes.chunks(BATCH) {
+            let _turn = if sort == Sweep::Whole { session.roll.turn().await } else { None };
             let Some(survey) = self.survey() else { return Ok(false) };
             let looks: Vec<_> =
                 batch.iter().filter(|node| survey.nodes.contains(node)).map(|node| look(&survey, node, sort)).collect();
