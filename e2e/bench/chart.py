@@ -5,7 +5,7 @@ from html import escape
 
 from report import seconds, times
 
-WIDTH, LEFT, LONGEST, TOP, STEP, BAR = 760, 230, 420, 78, 46, 15
+WIDTH, LEFT, LONGEST, TOP, STEP, BAR = 760, 250, 420, 78, 46, 15
 
 STYLE = """\
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
