@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Caller, Choice, Known, Need, Situation, Target, Unsure, holds, pause};
 use crate::model::{Blueprint, Definer};
 use crate::report::{Problem, Reason, Waiting};
-use crate::state::{Cause, Deployment, Intent, Pin, Serial, Signed};
+use crate::state::{Cause, Deployment, Failure, Intent, Pin, Serial, Signed};
 use crate::{Outline, Release, ResourceKey};
 
 impl Situation<'_> {
@@ -17,9 +17,9 @@ impl Situation<'_> {
             Err(Unsure::Problem(problem)) => choice.problems.push(problem),
             Err(Unsure::Need(need)) => return Err(need),
         }
-        let is_blocked = |it: &Waiting| matches!(it, Waiting::Rejected { .. } | Waiting::Retry { .. });
-        if choice.waiting.iter().any(is_blocked) {
-            choice.problems.extend(self.state.failure.iter().flat_map(|failure| failure.problems.clone()));
+        for commit in choice.waiting.iter().filter(|it| it.is_after_failure()).filter_map(Waiting::commit) {
+            let own = self.state.failures_against(commit).find(|failure| failure.commit.id == *commit);
+            choice.problems.extend(own.or(self.state.failure.as_ref()).into_iter().flat_map(|it| it.problems.clone()));
         }
         Ok(choice)
     }
@@ -189,7 +189,11 @@ impl Situation<'_> {
     }
 
     pub(super) fn blocked_by_failure(&self, target: &Target) -> Option<Waiting> {
-        let failure = self.state.failure.as_ref().filter(|failure| failure.is_repeated_by(&target.outline))?;
+        let failures = self.state.failures_against(&target.intent.commit.id);
+        failures.filter(|it| it.is_repeated_by(&target.outline)).find_map(|failure| self.blocked_by(failure, target))
+    }
+
+    fn blocked_by(&self, failure: &Failure, target: &Target) -> Option<Waiting> {
         let is_overruled = self.controls.retry.iter().chain(&target.intent.obeys).any(|serial| *serial > failure.after);
         // Whoever saves or applies in a sandbox is there to see it fail again.
         let is_overruled = is_overruled || self.environment.copy_of.is_some();

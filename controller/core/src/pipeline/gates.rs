@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Choice, Known, Situation, Target, Unsure, admissions, upstreams};
 use crate::model::{Definer, Window};
 use crate::report::Waiting;
-use crate::state::{Cause, Deployment, Intent, Soak, VerifiedLog};
+use crate::state::{Cause, Deployment, Intent, KEPT_FAILURES, Soak, VerifiedLog};
 use crate::{Commit, CommitId, Lineage, Outline, ResourceKey};
 
 /// How often two windows may push each other back before they are taken never to be open together.
@@ -25,10 +25,11 @@ impl<'a> Situation<'a> {
     pub(super) fn pipeline(&self, choice: &mut Choice) -> Known<Option<Target>> {
         let Some(logs) = self.upstream_logs(choice) else { return Ok(None) };
         let candidates = self.candidates(&logs)?;
-        let mut approved_is_reported = false;
+        let (mut approved_is_reported, mut failed) = (false, 0);
         for (rank, candidate) in candidates.iter().enumerate() {
             let mut waiting = Vec::new();
             let outcome = self.admit(candidate, rank == 0, &mut waiting);
+            failed += usize::from(waiting.iter().any(Waiting::is_after_failure));
             // The newest commit's waits are told, and those of the newest that someone has approved.
             let is_approved = self.controls.approves(&candidate.commit.id) && !waiting.is_empty();
             if rank == 0 || is_approved && !approved_is_reported {
@@ -36,6 +37,7 @@ impl<'a> Situation<'a> {
                 choice.waiting.extend(waiting);
             }
             match outcome {
+                Ok(None) if failed >= KEPT_FAILURES => break,
                 Ok(None) => {}
                 Err(Unsure::Problem(problem)) => choice.problems.extend((rank == 0).then_some(problem)),
                 outcome => return outcome,
@@ -86,12 +88,12 @@ impl<'a> Situation<'a> {
         let commits = match logs.first() {
             _ if is_exact || self.environment.definer == Definer::Inline => vec![head.clone()],
             None => [head.clone()].into_iter().chain(self.approved_ancestors(head)?).collect(),
-            Some(log) => self.new_offers(log)?,
+            Some(log) => self.new_offers(head, log)?,
         };
         Ok(commits.into_iter().filter_map(|commit| candidate(commit, logs)).collect())
     }
 
-    fn new_offers(&self, log: &VerifiedLog) -> Known<Vec<Commit>> {
+    fn new_offers(&self, head: &Commit, log: &VerifiedLog) -> Known<Vec<Commit>> {
         let offers = log.offers().map(|(_, entry)| &entry.commit);
         let Some(live) = self.state.live() else { return Ok(offers.cloned().collect()) };
         let is_passed = |commit: &Commit| commit.id == live.intent.commit.id;
@@ -106,7 +108,11 @@ impl<'a> Situation<'a> {
                 commits.extend(may_differ.then(|| commit.clone()));
                 break;
             }
-            if !was_offered && self.facts.lineage(&commit.id, &live.intent.commit.id)? == Lineage::Behind {
+            // The upstreams can only catch up with a commit that is on the branch.
+            if !was_offered
+                && self.facts.lineage(&commit.id, &live.intent.commit.id)? == Lineage::Behind
+                && matches!(self.facts.lineage(&head.id, &live.intent.commit.id)?, Lineage::Same | Lineage::Ahead(_))
+            {
                 break;
             }
             commits.push(commit.clone());

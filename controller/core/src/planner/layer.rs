@@ -7,6 +7,9 @@ use crate::report::{Drift, Shown};
 use crate::state::{Address, Kept};
 use crate::{Digest, Version};
 
+/// How many of the newest versions are searched for one whose publishing went unrecorded.
+const MOST_UNRECORDED: u64 = 8;
+
 /// Layers have no tags, so the mark ends the description.
 fn marked(description: &str, owner: &str) -> String {
     format!("{description} [{OWNER_TAG}={owner}]").trim_start().to_owned()
@@ -29,6 +32,22 @@ pub(super) fn mark(cx: &Context, address: &Address) -> Decided<Mark> {
     Ok(newest(cx, address)?.map_or(Mark::Absent, |(_, live)| cx.mark(owner_of(live))))
 }
 
+/// Records the versions up to `newest` that bear our mark, and were published just before a crash or a lost reply.
+fn keep_unrecorded(cx: &Context, owned: &Owned, newest: Option<Version>) -> Decided<()> {
+    let Some(Version(newest)) = newest else { return Ok(()) };
+    let recorded = owned.record.versions.kept.iter().map(|kept| kept.version.0).max().unwrap_or(0);
+    for version in (recorded.max(newest.saturating_sub(MOST_UNRECORDED))..newest).map(|before| Version(before + 1)) {
+        let ours = cx.seen.layer(owned.place(), version)?.filter(|live| cx.mark(owner_of(live)) == Mark::Ours);
+        let Some(LiveLayer { code, settings }) = ours else { continue };
+        let description = settings.description.trim_end_matches(&marked("", &cx.owner()));
+        let description = description.strip_suffix(' ').unwrap_or(description).to_owned();
+        let fingerprint = Digest::of(&(code, LayerSettings { description, ..settings.clone() }));
+        let kept = Kept { version, fingerprint, outputs: None, outside: None, made: cx.terms.sequence, foreign: false };
+        owned.note(|record| record.versions.keep(kept))?;
+    }
+    Ok(())
+}
+
 pub(super) fn converge(cx: &Context, subject: &Subject, layer: &Layer) -> Decided<()> {
     let (place, code, plain) = (subject.place(), cx.artifact(subject.definition)?, cx.resolve(&layer.settings)?);
     let settings = LayerSettings { description: marked(&plain.description, &cx.owner()), ..plain.clone() };
@@ -38,19 +57,25 @@ pub(super) fn converge(cx: &Context, subject: &Subject, layer: &Layer) -> Decide
         subject.note(|record| record.versions.keep(kept))
     };
 
+    let action = Action::PublishLayer { code: code.clone(), settings: settings.clone() };
+    let published = cx.seen.attempts(place).rfind(|it| it.action == action).and_then(|it| match it.reply {
+        Some(Reply::Published(version)) => Some(version),
+        _ => None,
+    });
+    if let Some(version) = published {
+        keep_unrecorded(cx, subject, version.0.checked_sub(1).map(Version))?;
+        keep(version, false)?;
+        return subject.note(|record| record.versions.serving = Some(version));
+    }
+
+    cx.require_title(subject, mark(cx, subject.address)?)?;
+    keep_unrecorded(cx, subject, cx.seen.newest_layer(place)?)?;
     for version in subject.record.versions.with_fingerprint(fingerprint) {
         if cx.seen.layer(place, version)?.is_some() {
             return subject.note(|record| record.versions.serving = Some(version));
         }
         subject.note(|record| record.versions.forget(version))?;
     }
-    let action = Action::PublishLayer { code: code.clone(), settings: settings.clone() };
-    if let Some(Some(Reply::Published(version))) =
-        cx.seen.attempts(place).rfind(|it| it.action == action).map(|it| &it.reply)
-    {
-        return keep(*version, false);
-    }
-    cx.require_title(subject, mark(cx, subject.address)?)?;
     match newest(cx, subject.address)?.filter(|(_, live)| live.code == code.code_sha()) {
         Some((version, live)) if live.settings == settings => keep(version, false),
         Some((version, live)) if live.settings == plain && subject.record.adopted => keep(version, true),
@@ -73,6 +98,9 @@ pub(super) fn examine(cx: &Context, subject: &Subject) -> Decided<Vec<Drift>> {
 }
 
 pub(super) fn delete(cx: &Context, owned: &Owned) -> Decided<()> {
+    if cx.seen.successes(owned.place(), |action| matches!(action, Action::DeleteLayer(_))) == 0 {
+        keep_unrecorded(cx, owned, cx.seen.newest_layer(owned.place())?)?;
+    }
     for kept in &owned.record.versions.kept {
         delete_version(cx, owned, kept)?;
     }

@@ -29,6 +29,9 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Record)> {
     record.needs.extend(needs(cx.release, key));
     // Named here, the tags need no save of their own before the resource is created.
     record.tags.extend(definition.tags.written().into_keys().map(|tag| tag.to_string()));
+    if let Some(function) = definition.function().filter(|_| title == Title::Made && cx.owned(&address).is_none()) {
+        record.function.expect_alias(&cx.terms.commit, &function.alias);
+    }
     Ok((address, record))
 }
 
@@ -42,7 +45,7 @@ pub fn is_current(cx: &Context, node: &Node) -> Decided<bool> {
     if cx.is_observing() {
         return Ok(true);
     }
-    let deployed = cx.subject(&node.resource())?.record.stamp(node);
+    let deployed = cx.state.record(cx.release, &node.resource()).and_then(|record| record.stamp(node));
     if deployed.map(|stamp| stamp.definition) != cx.release.digest(node) {
         return Ok(false);
     }
@@ -61,6 +64,11 @@ pub fn has_alias(node: &Node) -> bool {
 
 /// Does all that can be done without moving traffic. For everything but a function, that is all there is.
 pub fn stage(cx: &Context, node: &Node) -> Decided<()> {
+    // A rollback goes ahead without what it could not admit.
+    if cx.state.record(cx.release, &node.resource()).is_none() {
+        let (address, record) = admit(cx, &node.resource())?;
+        return Err(Box::new(Next::Claim(address, record)));
+    }
     let subject = cx.subject(&node.resource())?;
     match (node, &subject.definition.body) {
         (Node::Wiring(key), _) => Wires::new(cx, key)?.map_or(Ok(()), |wires| wires.converge())?,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Context, Decided, Mark, Next, OWNER_TAG, Owned, all, layer, parameter, stack, wiring, write};
+use super::{Context, Decided, Mark, Next, OWNER_TAG, Owned, all, layer, parameter, stack, wiring};
 use crate::cloud::{Action, Qualifier};
 use crate::report::Waiting;
 use crate::state::{Address, Part, Sequence, State, Wire};
@@ -17,15 +17,15 @@ pub struct Pruning {
     pub rounds: Vec<Vec<Address>>,
     /// Wiring to delete, of functions that stay.
     pub wires: BTreeMap<Address, Vec<Wire>>,
-    /// What stays until it is approved, and what it needs.
+    /// What stays for now, and what it needs.
     pub held: BTreeSet<Address>,
     pub waiting: Option<Waiting>,
 }
 
 pub fn pruning(cx: &Context) -> Decided<Pruning> {
-    let wanted: BTreeSet<Address> = cx.release.addresses().map(|(_, address)| address).collect();
+    let wanted: BTreeMap<Address, _> = cx.release.addresses().map(|(key, address)| (address, key)).collect();
     let inventory = cx.state.inventory.iter().map(|(address, record)| Owned { address, record });
-    let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains(owned.address));
+    let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains_key(owned.address));
 
     let counts = |it: &&Owned| !it.record.outlives_git() && !it.record.key.is_generated();
     let counted: Vec<_> = leaving.iter().filter(counts).flat_map(|it| &it.record.departed).collect();
@@ -40,7 +40,16 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
             hold(cx.state, owned.address, &mut pruning.held);
         }
     }
-    pruning.held.retain(|address| !wanted.contains(address));
+    // Nothing is taken from what is paused, or from what has not returned to its release and may still use it.
+    let is_paused =
+        |it: &Owned| !cx.terms.confirmed && cx.controls.paused_only.contains_key(&it.record.resource(it.address));
+    let unsettled: BTreeSet<Address> =
+        cx.state.unsettled(cx.release).iter().filter_map(|node| cx.release.address(&node.resource())).collect();
+    let is_left_alone = |it: &Owned| is_paused(it) || unsettled.contains(it.address);
+    for owned in leaving.iter().chain(&staying).filter(|it| is_left_alone(it)) {
+        hold(cx.state, owned.address, &mut pruning.held);
+    }
+    pruning.held.retain(|address| !wanted.contains_key(address));
     pruning.rounds = rounds(leaving.into_iter().filter(|owned| !pruning.held.contains(owned.address)).collect());
 
     for owned in staying {
@@ -49,12 +58,16 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
         let waits = |(commit, wire): (&CommitId, &Wire)| wire.part.loss().filter(|_| !cx.may_destroy(commit));
         unapproved.extend(loose().filter_map(waits).map(|loss| format!("take from {} {loss}", owned.address)));
         let takes_more_with_it = |wire: &Wire| wire.part == Part::Alias && loose().any(|it| waits(it).is_some());
+        let is_wanted = |wire: &Wire| {
+            let function = wanted.get(owned.address).and_then(|key| cx.release.definition(key)?.function());
+            wire.part == Part::Alias && function.is_some_and(|function| function.alias == wire.alias)
+        };
         let mut wires: Vec<Wire> = loose()
-            .filter(|it| waits(*it).is_none() && !takes_more_with_it(it.1))
+            .filter(|it| waits(*it).is_none() && !takes_more_with_it(it.1) && !is_wanted(it.1))
             .map(|(_, wire)| wire.clone())
             .collect();
         wires.sort();
-        if !wires.is_empty() {
+        if !wires.is_empty() && !is_left_alone(&owned) {
             pruning.wires.insert(owned.address.clone(), wires);
         }
     }
@@ -128,7 +141,7 @@ fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {
 
 fn remove_function(cx: &Context, owned: &Owned) -> Decided<()> {
     match (function_mark(cx, owned)?, owned.record.outlives_git()) {
-        (Mark::Ours, true) => write(owned.place(), Action::UntagFunction([OWNER_TAG.into()].into())),
+        (Mark::Ours, true) => cx.once(owned.place(), Action::UntagFunction([OWNER_TAG.into()].into())),
         (mark @ (Mark::Ours | Mark::Absent), false) => {
             // These would outlive their function.
             let outlives = |wire: &&Wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_));

@@ -106,6 +106,10 @@ impl Waiting {
         list.push(self);
     }
 
+    pub fn is_after_failure(&self) -> bool {
+        matches!(self, Self::Rejected { .. } | Self::Retry { .. })
+    }
+
     /// The commit that is held back.
     pub fn commit(&self) -> Option<&CommitId> {
         match self {

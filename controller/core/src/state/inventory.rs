@@ -233,6 +233,15 @@ impl FunctionRecord {
         self.wires.iter().chain(self.loose.values().flatten())
     }
 
+    /// Notes an alias that is about to be made. Unless it is put to use, it is pruned like one that has left git.
+    pub fn expect_alias(&mut self, commit: &CommitId, name: &AliasName) {
+        let wire = Wire { alias: name.clone(), part: Part::Alias };
+        if self.alias.as_ref().is_none_or(|alias| alias.name != *name) && !self.all_wires().any(|other| *other == wire)
+        {
+            self.loose.entry(commit.clone()).or_default().insert(wire);
+        }
+    }
+
     pub fn untie(&mut self, wire: &Wire) {
         self.wires.remove(wire);
         self.loose.retain(|_, wires| {

@@ -42,6 +42,9 @@ pub struct State {
     /// A rollout was given up, and what it touched has yet to return to the live release.
     pub returning: bool,
     pub failure: Option<Failure>,
+    /// The failures before it, oldest first. Each holds back only its own commit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_failures: VecDeque<Failure>,
     pub verified: VerifiedLog,
     /// The commands that act once, and have.
     pub spent: BTreeSet<Serial>,

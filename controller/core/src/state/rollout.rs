@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::controls::push;
 use super::{Address, Departure, Serial, Shelved, State, Verified};
 use crate::graph::Node;
 use crate::model::Admission;
@@ -101,6 +102,9 @@ pub struct Failure {
     pub after: Serial,
 }
 
+/// How many failures are remembered, and so how many failing commits the pipeline tries.
+pub const KEPT_FAILURES: usize = 20;
+
 impl Failure {
     pub fn is_rejection(&self) -> bool {
         self.problems.iter().any(|problem| problem.reason.rejects())
@@ -110,6 +114,11 @@ impl Failure {
     pub fn is_repeated_by(&self, outline: &Outline) -> bool {
         let same_changes = || self.changed.iter().all(|(node, digest)| outline.digest(node) == Some(*digest));
         outline.content == self.content || self.is_rejection() && !self.changed.is_empty() && same_changes()
+    }
+
+    /// An older commit going live, by the pipeline or a command, does not mend what a newer one broke.
+    fn is_left_behind_by(&self, live: &Intent) -> bool {
+        live.cause != Cause::Rollback && live.commit.time >= self.commit.time
     }
 
     /// When the controller tries again: after 30 seconds, and then twice as long each time, up to 32 minutes.
@@ -179,7 +188,9 @@ impl State {
         }
         self.verified.push(Verified::new(&deployment, &changed, release, before));
         self.spent.extend(&deployment.intent.obeys);
-        self.failure.take_if(|failure| deployment.intent.cause != Cause::Rollback || !failure.is_rejection());
+        self.earlier_failures.retain(|failure| failure.content != deployment.content);
+        self.failure.take_if(|failure| failure.content == deployment.content);
+        self.shelve_failure(|failure| !failure.is_rejection() || failure.is_left_behind_by(&deployment.intent));
         self.deployments.push(deployment);
         changed
     }
@@ -200,9 +211,10 @@ impl State {
     pub fn relabel(&mut self, intent: Intent, now: Timestamp) {
         let Some(live) = self.deployments.last_mut() else { return };
         self.spent.extend(&intent.obeys);
-        self.failure.take_if(|_| intent.cause == Cause::Pipeline && intent.commit != live.intent.commit);
-        live.intent = intent;
-        self.verified.push(Verified::unchanged(&live.intent, now));
+        let has_moved_on = intent.cause == Cause::Pipeline && intent.commit != live.intent.commit;
+        live.intent = intent.clone();
+        self.verified.push(Verified::unchanged(&intent, now));
+        self.shelve_failure(|failure| has_moved_on && failure.is_left_behind_by(&intent));
     }
 
     /// Ends the rollout without making it live. All that it may have touched must then be looked at again.
@@ -219,13 +231,30 @@ impl State {
 
     pub fn fail(&mut self, intent: &Intent, content: Digest, problems: Vec<Problem>, after: Serial, now: Timestamp) {
         let changed = self.give_up().map(|rollout| rollout.changed).unwrap_or_default();
-        let earlier = self.failure.take().filter(|failure| failure.content == content);
+        self.shelve_failure(|_| true);
+        let earlier = self.earlier_failures.iter().rfind(|failure| failure.content == content);
         let attempts = earlier.map_or(0, |failure| failure.attempts).saturating_add(1);
+        self.earlier_failures.retain(|failure| (failure.content, &failure.commit) != (content, &intent.commit));
         let failure = Failure { commit: intent.commit.clone(), content, changed, problems, attempts, at: now, after };
         if failure.is_rejection() {
             self.spent.extend(&intent.obeys);
         }
         self.failure = Some(failure);
+    }
+
+    fn shelve_failure(&mut self, is_over: impl FnOnce(&mut Failure) -> bool) {
+        if let Some(mut failure) = self.failure.take_if(is_over) {
+            failure.changed.clear();
+            failure.problems.truncate(1);
+            push(&mut self.earlier_failures, failure, KEPT_FAILURES);
+        }
+    }
+
+    /// The failures that can hold this commit back, newest first.
+    pub fn failures_against(&self, commit: &CommitId) -> impl Iterator<Item = &Failure> {
+        self.failure
+            .iter()
+            .chain(self.earlier_failures.iter().rev().filter(move |failure| failure.commit.id == *commit))
     }
 
     /// The kept release that `commit` ran as. A commit that changed nothing ran as the release before it.

@@ -60,7 +60,7 @@ impl Runner {
         let new = outline.sources().filter(|(_, region, source)| !available.contains_key(&source.id(region)));
         let by_commit = new
             .map(|(key, region, source)| (intent.held.get(key).unwrap_or(&intent.commit.id), (region.clone(), source)));
-        let by_commit = by_commit.into_group_map();
+        let by_commit: BTreeMap<_, _> = by_commit.into_group_map().into_iter().collect();
         for (commit, wanted) in by_commit {
             let files = self.catalog()?.origin.files(commit).await.map_err(Problem::from)?;
             let (packager, store) = (&self.session.engine.packager, &self.session.store);

@@ -154,6 +154,11 @@ impl Runner {
                         Shown::text("earlier values"),
                     )]
                 }
+                // What kept it from being brought up to date stands until it has been.
+                Ok(Verdict::Stale) if known.is_some_and(|known| known.problem.is_some()) => {
+                    verdicts.insert(node, Verdict::Stale);
+                    continue;
+                }
                 Ok(_) => Vec::new(),
                 Err(_) => known.map(|known| known.drift.clone()).unwrap_or_default(),
             };

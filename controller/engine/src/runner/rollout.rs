@@ -119,7 +119,11 @@ impl Runner {
             self.alarms.lock().clone_from(&alarms);
         }
         let excused = rollout.judge(&alarms, &self.session.read_alarms(&alarms).await?, must_exist)?;
-        self.edit_rollout(|rollout| rollout.excused_alarms = excused);
+        if excused != rollout.excused_alarms {
+            // Saved before traffic moves, or whoever goes on after a crash would excuse an alarm that it set off.
+            self.edit_rollout(|rollout| rollout.excused_alarms = excused);
+            self.session.ledger.save().await?;
+        }
         Ok(())
     }
 

@@ -28,6 +28,11 @@ impl Runner {
 
     async fn prune(&mut self) -> Result<Halts, Abort> {
         let Some(work) = self.live_work(Purpose::Rollout).await? else { return Ok(Halts::default()) };
+        // Another process may have dropped a resource that this one has findings about.
+        let state = self.session.ledger.state();
+        let is_departing = |key| state.inventory.iter().any(|(at, it)| it.departed.is_some() && it.resource(at) == key);
+        self.examined.retain(|node, _| work.release.digest(node).is_some() || is_departing(node.resource()));
+        drop(state);
         let work = Work { priority: Priority::Check, ..work };
         let mut halts = work.prune().await.unless_aborted()?;
         if halts.waiting.is_empty() && halts.problems.is_empty() {

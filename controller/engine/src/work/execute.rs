@@ -18,6 +18,7 @@ use crate::ports::Notice;
 use crate::retry::{OUTAGE, patiently};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const READ_LAG: Duration = Duration::from_secs(2);
 /// The same write that succeeds more often than this is being undone by something else.
 const MOST_REPEATS: usize = 3;
 /// IAM takes a while to show a new role to Lambda, and the error is the same as for a wrong role.
@@ -147,7 +148,12 @@ impl Work {
         let error = match result {
             Ok(reply) => {
                 write.describe(&reply).inspect(|text| self.tell(run, text));
+                // Having to repeat it may only mean that reads lag, so they are given time to catch up.
+                let repeats = run.written.iter().filter(|earlier| **earlier == write).count();
                 run.written.push(write);
+                if repeats > 0 {
+                    self.unless_interrupted(tokio::time::sleep(READ_LAG)).await?;
+                }
                 return Ok(());
             }
             Err(error) => error,

@@ -136,8 +136,12 @@ impl Goal<'_> {
             Some(content) if self.accepts(content) => self.fingerprint(),
             content => Digest::of(&content.map(|content| (&content.code, &content.settings))),
         };
-        let made = self.cx.terms.sequence;
-        let kept = Kept { version, fingerprint, outputs: None, outside: None, made, foreign: adopted };
+        // Someone may have moved an alias that a crash left unrecorded.
+        let is_ours = fingerprint == self.fingerprint()
+            || self.subject.record.versions.get(version).is_some_and(|kept| !kept.foreign)
+            || self.cx.terms.recover;
+        let (made, foreign) = (self.cx.terms.sequence, adopted || !is_ours);
+        let kept = Kept { version, fingerprint, outputs: None, outside: None, made, foreign };
         self.subject.note(|record| {
             record.versions.keep(kept);
             record.versions.serving = Some(version);

@@ -14,6 +14,10 @@ impl Goal<'_> {
             return write(self.place(), Action::SetConcurrency(wanted));
         }
         let is_in_git = self.cx.resolve(&self.function.concurrency)?.reserved_concurrency.is_some();
+        if self.subject.record.function.concurrency && !is_in_git && !self.ignored.has("reservedConcurrency") {
+            // A read can lag behind the write that set it, and once it is forgotten it counts as someone else's.
+            self.cx.once(self.place(), Action::SetConcurrency(None))?;
+        }
         self.subject.note(|record| record.function.concurrency = is_in_git)?;
 
         let tags = self.cx.wanted_tags(self.subject.definition)?;

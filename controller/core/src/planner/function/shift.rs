@@ -25,7 +25,7 @@ pub enum Traffic {
     Splits(Version),
     /// In one step, after the other functions' canary: Lambda cannot split it, or there is nothing to split from.
     Last,
-    /// In one step, at once: a stack has replaced something that the live version uses.
+    /// In one step, at once: a stack has replaced something that the live version uses, or no release has it.
     First,
 }
 
@@ -88,6 +88,11 @@ impl Goal<'_> {
             return Ok(Traffic::First);
         }
 
+        // Someone has pointed the alias at a version of their own, and no canary keeps traffic on that.
+        if versions.get(serving).is_some_and(|kept| kept.foreign) && !self.subject.record.adopted {
+            return Ok(Traffic::First);
+        }
+
         let can_split = self.can_split_from(self.read(Qualifier::Version(serving))?);
         Ok(if can_split { Traffic::Splits(serving) } else { Traffic::Last })
     }
@@ -121,6 +126,7 @@ fn point_alias(
     let place = subject.place();
     let is_there = |alias: &Alias| alias.version == Some(version) && same_weights(alias.canary, canary);
     let Some(alias) = current_alias(cx, subject, name, is_there)? else {
+        subject.claim(|record| record.function.expect_alias(&cx.terms.commit, name))?;
         return write(place, Action::CreateAlias { alias: name.clone(), version });
     };
     if !is_there(alias) {

@@ -14,11 +14,11 @@ use crate::{Digest, Kind, Reference, Version};
 impl Goal<'_> {
     /// The version, ready for traffic. A function without an alias gets it here.
     pub(in crate::planner) fn stage(&self) -> Decided<Version> {
+        self.keep_published()?;
         let Some(latest) = self.owned_latest()? else { return self.create() };
         if self.subject.record.versions.serving.is_none() && !self.was_just_created() {
             self.take_over(latest)?;
         }
-        self.keep_published()?;
         let Some(version) = self.existing_version(latest)? else { return self.publish(latest) };
         self.keep(version)?;
         if self.subject.record.function.alias.as_ref().is_none_or(|alias| alias.name != self.function.alias) {
@@ -64,7 +64,11 @@ impl Goal<'_> {
             return fail(Problem::new(Reason::CannotConverge, message).hint(hint));
         }
         let tags = self.cx.wanted_tags(self.subject.definition)?;
-        self.subject.note(|record| (record.versions, record.function.alias) = (Versions::default(), None))?;
+        // A read can still miss a function that this pass has made.
+        let mut kept = self.subject.record.versions.kept.clone();
+        kept.retain(|kept| self.published().any(|version| version == kept.version));
+        let versions = Versions { kept, ..Versions::default() };
+        self.subject.note(|record| (record.versions, record.function.alias) = (versions, None))?;
         self.subject.claim_tags(&tags)?;
         let settings = Box::new(self.settings.clone());
         write(self.place(), Action::CreateFunction { code: self.code.clone(), settings, tags })
