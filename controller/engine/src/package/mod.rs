@@ -21,6 +21,7 @@ use self::archive::Packed;
 use self::cache::{Cache, Key};
 pub use self::check::inspect;
 pub use self::error::PackageError;
+use crate::Engine;
 use crate::layout::Layout;
 use crate::ports::{Bucket, Cloud};
 use crate::retry::patiently;
@@ -40,14 +41,22 @@ pub enum Delivery {
 /// One serves the whole process, so that environments share its work. Dropping it deletes its temporary files.
 pub struct Packager {
     cache: Cache,
-    /// Bounds the threads that read and compress, and so the memory.
-    workers: Semaphore,
+    /// Bounds the threads that read and compress, and so the memory. `None` for no threads.
+    workers: Option<Semaphore>,
 }
 
 impl Default for Packager {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        Self { cache: Cache::default(), workers: Semaphore::new(cores.min(8)) }
+        Self { cache: Cache::default(), workers: Some(Semaphore::new(cores.min(8))) }
+    }
+}
+
+impl Engine {
+    /// Packages and renders on the caller's thread, so that a simulation's events come in the same order each time.
+    pub fn without_threads(mut self) -> Self {
+        self.packager.workers = None;
+        self
     }
 }
 
@@ -95,8 +104,13 @@ impl Packager {
         Ok(artifacts)
     }
 
+    pub(crate) fn uses_threads(&self) -> bool {
+        self.workers.is_some()
+    }
+
     async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let _turn = self.workers.acquire().await;
+        let Some(workers) = &self.workers else { return work() };
+        let _turn = workers.acquire().await;
         tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
     }
 }

@@ -207,8 +207,12 @@ impl Runner {
     fn render(&self, commit: &CommitId) -> impl Future<Output = Result<Arc<Outline>, Problem>> + use<> {
         let (catalog, commit) = (self.catalog().cloned(), commit.clone());
         let (environment, account) = (self.brief.environment.clone(), self.session.cloud().identity().account.clone());
+        let uses_threads = self.session.engine.packager.uses_threads();
         async move {
             let checkout = catalog?.checkout(&commit).await?;
+            if !uses_threads {
+                return checkout.outline(&environment, &account, &commit);
+            }
             let rendering = tokio::task::spawn_blocking(move || checkout.outline(&environment, &account, &commit));
             rendering.await.map_err(|error| Problem::new(Reason::Git, error))?
         }
