@@ -212,6 +212,12 @@ impl Runner {
     pub(super) fn recall_findings(&mut self) {
         let state = self.session.ledger.state();
         self.recall_drift(&[]);
+        if state.live().is_some() && state.rollout.is_none() && !state.returning {
+            let unreturned = state.inventory.iter().filter(|(_, record)| record.deployed.is_none());
+            let unreturned: BTreeSet<_> = unreturned.map(|(address, record)| record.resource(address)).collect();
+            let is_open = |problem: &&Problem| problem.resource.as_ref().is_some_and(|it| unreturned.contains(it));
+            self.note_problems(state.findings.problems.iter().filter(is_open).cloned().collect());
+        }
         if state.departing().next().is_some() || state.inventory.values().any(|it| !it.function.loose.is_empty()) {
             self.pruning.waiting =
                 state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
