@@ -376,6 +376,11 @@ impl Storage for Process {
         self.world.cloud.exists(object).await
     }
 
+    async fn etags(&self, bucket: &Bucket, skipped: &str) -> Result<BTreeMap<String, ETag>, CloudError> {
+        let act = self.world.cloud.etags(bucket, skipped);
+        self.unfenced((Service::Storage, Sort::Read), || "lists ETags".to_owned(), act).await
+    }
+
     async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError> {
         let act = self.world.cloud.list(bucket, prefix);
         self.unfenced((Service::Storage, Sort::Read), || format!("lists {prefix}"), act).await
