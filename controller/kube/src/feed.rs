@@ -35,13 +35,16 @@ impl PartialEq for Fetched {
 /// `None` until the first poll has ended.
 pub type Feed = watch::Receiver<Option<Fetched>>;
 
+/// A namespace, and a source without its `path`.
+type Key = (String, Source);
+
 pub struct Feeds {
     client: Client,
     own_namespace: String,
     poll: Duration,
     /// Changes when a forge says that it has news.
     pushes: watch::Receiver<()>,
-    running: Mutex<HashMap<(String, Source), watch::Sender<Option<Fetched>>>>,
+    running: Mutex<HashMap<Key, watch::Sender<Option<Fetched>>>>,
 }
 
 impl Feeds {
@@ -62,7 +65,7 @@ impl Feeds {
     }
 
     /// Ends when nobody listens.
-    async fn feed(self: Arc<Self>, key: (String, Source), sender: watch::Sender<Option<Fetched>>) {
+    async fn feed(self: Arc<Self>, key: Key, sender: watch::Sender<Option<Fetched>>) {
         let (mut opened, mut known, mut pushes) = (None, None, self.pushes.clone());
         while self.is_wanted(&key, &sender) {
             pushes.mark_unchanged();
@@ -76,7 +79,7 @@ impl Feeds {
         }
     }
 
-    fn is_wanted(&self, key: &(String, Source), sender: &watch::Sender<Option<Fetched>>) -> bool {
+    fn is_wanted(&self, key: &Key, sender: &watch::Sender<Option<Fetched>>) -> bool {
         let mut running = self.running.lock();
         !sender.is_closed() || running.remove(key).is_none()
     }
@@ -140,5 +143,26 @@ async fn vet(address: &Address) -> Result<(), Problem> {
         // Only a proxy may know the name. Other URLs' hosts are not normalised, and libgit2 may read them otherwise.
         Err(_) if address.is_http() => Ok(()),
         Err(error) => Err(refused(&error)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The hosts are addresses, so nothing is sent, not even to a name server.
+    #[tokio::test]
+    async fn url_with_a_link_local_host_is_refused() {
+        for (url, passes) in [
+            ("https://169.254.0.1/shop.git", false),
+            ("http://0xa9fe0001/shop.git", false),
+            ("ssh://git@[fe80::1]/shop.git", false),
+            ("git@169.254.0.1:shop.git", false),
+            ("git://127.0.0.1/shop.git", true),
+            ("git@10.0.0.1:shop.git", true),
+        ] {
+            let Ok(Location::Remote(address)) = Location::parse(url) else { unreachable!("{url}") };
+            assert_eq!(vet(&address).await.is_ok(), passes, "{url}");
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Engine {
                         () = sweep(surveyed, sighted, schedule) => {}
                         () = events => {}
                     }
-                    follower.runner.retire().await;
+                    Box::pin(follower.runner.retire()).await;
                     break;
                 }
                 Some(Err(problem)) => {
@@ -67,19 +67,20 @@ impl Engine {
 }
 
 impl Follower {
+    /// Work is boxed, so that a follower at rest holds no memory for it.
     async fn run(&mut self) {
         let engine = self.runner.session.engine.clone();
         let mut verified = engine.verified.subscribe();
         while !engine.shutdown.is_cancelled() && self.brief.has_changed().is_ok() {
             let earlier = std::mem::replace(&mut self.runner.brief, self.brief.borrow_and_update().clone());
             if earlier.head != self.runner.brief.head && !self.runner.has_upstreams() {
-                self.runner.look_ahead().await;
+                Box::pin(self.runner.look_ahead()).await;
             }
-            self.runner.deploy().await;
-            self.runner.tidy(news(self.brief.clone())).await;
+            Box::pin(self.runner.deploy()).await;
+            Box::pin(self.runner.tidy(news(self.brief.clone()))).await;
 
             let batch = self.suspects.len().min(HEALED_AT_ONCE);
-            if self.runner.heal(&self.suspects[..batch], news(self.brief.clone())).await {
+            if Box::pin(self.runner.heal(&self.suspects[..batch], news(self.brief.clone()))).await {
                 self.suspects.drain(..batch);
             }
             match self.runner.survey(Priority::Background).await {

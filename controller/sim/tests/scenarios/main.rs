@@ -9,6 +9,7 @@ mod drift;
 mod events;
 mod faults;
 mod importing;
+mod many_environments;
 mod mishaps;
 mod notifications;
 mod ownership;
