@@ -8,6 +8,7 @@ mod deploying;
 mod drift;
 mod events;
 mod faults;
+mod formats;
 mod importing;
 mod many_environments;
 mod mishaps;
