@@ -20,6 +20,8 @@ fn assert_seeds_pass(seeds: std::ops::Range<u64>) {
 #[test]
 fn every_property_holds_for_the_fixed_seeds() {
     assert_seeds_pass(0..100);
+    // These two notice a gate that any approval opens, and a failed check that is swallowed.
+    [102, 208].into_iter().for_each(|seed| assert_seeds_pass(seed..seed + 1));
 }
 
 #[test]

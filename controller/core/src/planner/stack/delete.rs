@@ -15,6 +15,10 @@ use crate::report::{Problem, Reason};
 pub fn delete(cx: &Context, owned: &Owned) -> Decided<()> {
     let remote = Remote { seen: cx.seen, place: owned.place() };
     match (mark(cx, owned.place())?, remote.stack()?) {
+        // Pruning asks for no approval of a stack that it found absent, and that read may have lagged.
+        (Mark::Ours, Some(_)) if !may_go(cx, owned) && !owned.record.key.holds_triggers() => {
+            cx.approved(&cx.terms.commit, vec![format!("delete {}", owned.address)])
+        }
         (Mark::Ours, Some(live)) => delete_stack(cx, owned, live),
         (Mark::Absent, _) => sweep(remote),
         // A shell bears no mark while it is deleted.

@@ -12,7 +12,9 @@ const RELEASE: &[u8] = include_bytes!("1/release.json");
 /// A later version may add fields, and may lose nothing.
 fn assert_holds(written: &Value, stored: &Value, path: &str) {
     match stored {
-        Value::Object(fields) => fields.iter().for_each(|(key, it)| assert_holds(&written[key], it, &format!("{path}.{key}"))),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, it)| assert_holds(&written[key], it, &format!("{path}.{key}")))
+        }
         Value::Array(items) => {
             assert_eq!(written.as_array().map(Vec::len), Some(items.len()), "{path}");
             items.iter().enumerate().for_each(|(at, it)| assert_holds(&written[at], it, &format!("{path}[{at}]")));

@@ -1,3 +1,5 @@
+use driftless_core::cloud::{Query, Read, StackQuery};
+use driftless_core::planner::{self, Context, Next, Purpose, Seen, Terms};
 use driftless_core::report::{Reason, WaitReason};
 use driftless_core::status::Phase;
 
@@ -55,6 +57,30 @@ async fn what_waits_behind_a_replacement_is_still_healed_and_refreshed() {
 
     world.approve("test", &commit, true).await;
     assert_eq!(world.apply().await.phase, Phase::Ready);
+}
+
+/// Pruning lets through a stack that a lagging read has shown absent.
+#[tokio::test(start_paused = true)]
+async fn the_deletion_itself_asks_for_the_approval_too() {
+    let world = World::with_stack(QUEUE, "").await;
+    let (state, environment) = (world.state("test"), world.brief("test").await.environment);
+    let (live, address) = (state.live().unwrap(), state.inventory.keys().next().unwrap());
+    let release = world.engine().open(&environment.home).await.unwrap().release(live.release).await.unwrap();
+    let (mut seen, query) = (Seen::default(), Query::Stack(StackQuery::Describe));
+    seen.learn(Read { place: address.place.clone(), query: query.clone() }, world.aws.read(APP, query).unwrap());
+    let terms = Terms {
+        environment,
+        account: driftless_sim::ACCOUNT.into(),
+        commit: live.intent.commit.id.clone(),
+        sequence: live.sequence,
+        purpose: Purpose::Rollout,
+        recover: false,
+        confirmed: false,
+    };
+    let controls = Default::default();
+    let cx =
+        Context { terms: &terms, release: &release, state: &state, controls: &controls, seen: &seen, now: live.at };
+    assert!(matches!(*planner::remove(&cx, address).unwrap_err(), Next::Wait(_)));
 }
 
 #[tokio::test(start_paused = true)]
