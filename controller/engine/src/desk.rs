@@ -10,6 +10,7 @@ use driftless_core::state::{Approval, Command, Controls, Deployment, Document, P
 use driftless_core::status::Status;
 use driftless_core::{Commit, ResourceKey};
 use futures::future::try_join_all;
+use itertools::Itertools;
 
 use crate::Engine;
 use crate::catalog::Catalog;
@@ -209,7 +210,7 @@ impl Desk {
             return Ok(commit);
         }
         let message = format!("{} has not been verified in {}", commit.id.short(), itertools::join(after, " or "));
-        Err(no_such_commit(message, offers()))
+        Err(no_such_commit(message, offers().unique_by(|commit| &commit.id)))
     }
 
     /// Without a repository, the upstreams are looked for beside this environment.

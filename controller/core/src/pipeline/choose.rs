@@ -172,7 +172,10 @@ impl Situation<'_> {
             } else {
                 self.controls.paused_only.contains_key(key)
             };
-            if !waits {
+            if is_rolling_back && !is_due {
+                // If it was rejected, it is not what is live, and a rollback would send it out unchecked.
+                take(key, live.as_ref(), &mut target.intent);
+            } else if !waits {
                 take(key, Some(&self.pinned(pin, Cause::Pin)?), &mut target.intent);
                 target.intent.obeys.extend(is_due.then_some(pin.serial));
             }

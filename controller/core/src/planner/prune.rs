@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
+
 use super::{Context, Decided, Mark, Next, OWNER_TAG, Owned, all, layer, parameter, stack, wiring};
 use crate::cloud::{Action, Qualifier};
 use crate::report::Waiting;
-use crate::state::{Address, Part, Sequence, State, Wire};
+use crate::state::{Address, Happening, Part, Sequence, State, Wire};
 use crate::{CommitId, Kind, Version};
 
 /// Deleting more resources than this at once waits for an approval, as does deleting more than half.
 const MOST_DELETIONS: usize = 5;
+/// How long a read may lag behind a write.
+const READ_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Pruning {
@@ -132,7 +136,17 @@ pub fn remove(cx: &Context, address: &Address) -> Decided<()> {
         Kind::Layer => layer::delete(cx, &owned)?,
         Kind::Stack => stack::delete(cx, &owned)?,
     }
-    Err(Box::new(Next::Note(address.clone(), None)))
+    if may_yet_show(cx, &owned) { Ok(()) } else { Err(Box::new(Next::Note(address.clone(), None))) }
+}
+
+/// What a rollout made just before it was given up can read as absent for a moment. Its record stays for the next
+/// pass, or it would be left behind.
+fn may_yet_show(cx: &Context, owned: &Owned) -> bool {
+    let mut recent = cx.state.history.iter().rev().take_while(|event| cx.now.duration_since(event.at) < READ_LAG);
+    let was_given_up =
+        recent.any(|event| matches!(event.what, Happening::Failed { .. } | Happening::Superseded { .. }));
+    let was_found = cx.seen.attempts(owned.place()).next().is_some();
+    was_given_up && !was_found && owned.record.departed.is_none() && !cx.terms.confirmed
 }
 
 fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {

@@ -32,6 +32,7 @@ impl Work {
                 Ok((address, is_let_go))
             };
             let (mut removed, round_halts) = self.each("pruning", round, remove).await;
+            removed.retain(|(address, _)| self.resource_at(address).is_none());
             removed.sort();
             for (is_let_go, happening) in [(false, Happening::Deleted as fn(_) -> _), (true, Happening::LetGo)] {
                 let mut addresses = removed.iter().filter(|it| it.1 == is_let_go).map(|it| it.0.clone()).peekable();

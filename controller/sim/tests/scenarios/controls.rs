@@ -201,3 +201,15 @@ async fn commands_given_at_once_are_all_kept_and_each_writes_only_the_controls()
     assert!(world.sim.writes("").iter().all(|write| write.ends_with("controls.json")));
     assert_eq!(waits(&world.status("test").await), [WaitReason::Paused; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_does_not_send_out_a_pin_that_was_rejected() {
+    let world = gradual().await;
+    world.code("worker", "v2");
+    world.ship().await;
+    let broken = world.commit_code("api", "broken");
+    world.order("test", Order::Pin { revision: broken.to_string(), only: keys(&["api"]) }).await.unwrap();
+    assert_eq!(world.apply().await.phase, Phase::Failed);
+    world.roll_back("test", &[]).await;
+    assert!(world.serves("test", "api", "v1") && world.serves("test", "worker", "v1"));
+}

@@ -149,3 +149,16 @@ async fn a_move_that_arrives_after_its_writer_lost_the_lease_cannot_undo_a_rollb
     };
     tokio::join!(world.apply(), rescue);
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_failed_rollout_has_just_made_is_not_forgotten_because_a_read_lags() {
+    let world = World::deployed(&["api"]).await;
+    let reads = || Fault::on("lambda:GetFunction").target("shop-test-new");
+    world.sim.inject(reads().skip(1).fail(ErrorKind::Denied));
+    world.sim.inject(reads().skip(1).stale_read());
+    world.declare(TEST, &plain(&["api", "new"]));
+    world.commit_code("new", "v1");
+    assert_eq!(world.apply().await.phase, Phase::Failed);
+    assert_eq!(world.aws.functions(), [API, "shop-test-new"]);
+    assert_eq!(world.apply().await.phase, Phase::Ready);
+}
