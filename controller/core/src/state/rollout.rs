@@ -164,7 +164,7 @@ impl State {
     /// Makes the rollout's release the live one, and returns the resources that it changed.
     pub fn finish(&mut self, release: &Release, before: Option<&Release>, now: Timestamp) -> BTreeSet<ResourceKey> {
         let Some(Rollout { target, .. }) = self.rollout.take() else { return BTreeSet::new() };
-        let deployment = Deployment { at: now, ..target };
+        let deployment = Deployment { at: self.verified.next_time(now), ..target };
         let commit = &deployment.intent.commit.id;
         let changed = release.changes_since(before.map(|it| it.outline.as_ref()));
 
@@ -213,7 +213,7 @@ impl State {
         self.spent.extend(&intent.obeys);
         let has_moved_on = intent.cause == Cause::Pipeline && intent.commit != live.intent.commit;
         live.intent = intent.clone();
-        self.verified.push(Verified::unchanged(&intent, now));
+        self.verified.push(Verified::unchanged(&intent, self.verified.next_time(now)));
         self.shelve_failure(|failure| has_moved_on && failure.is_left_behind_by(&intent));
     }
 

@@ -71,6 +71,12 @@ impl VerifiedLog {
         }
     }
 
+    /// `now`, unless this clock is behind the last writer's. The order of times ties entries to releases.
+    pub(super) fn next_time(&self, now: Timestamp) -> Timestamp {
+        let after_last = self.0.back().and_then(|last| last.at.checked_add(SignedDuration::from_nanos(1)).ok());
+        after_last.map_or(now, |earliest| earliest.max(now))
+    }
+
     /// The entries that downstream environments may take, newest first, each with its position.
     pub fn offers(&self) -> impl Iterator<Item = (usize, &Verified)> {
         self.0.iter().enumerate().rev().filter(|(_, entry)| entry.flows_downstream())

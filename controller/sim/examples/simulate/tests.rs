@@ -25,6 +25,11 @@ fn every_property_holds_for_the_fixed_seeds() {
 }
 
 #[test]
+fn a_rollback_finds_its_release_after_a_writer_whose_clock_was_behind() {
+    assert_seeds_pass(17_290..17_291);
+}
+
+#[test]
 fn a_seed_replays_line_for_line() {
     for seed in 0..8 {
         assert_eq!(story::run(seed, true).transcript, story::run(seed, true).transcript, "seed {seed}");
