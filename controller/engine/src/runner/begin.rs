@@ -124,6 +124,8 @@ impl Runner {
 
         let (commit, rejected, why) = (intent.commit.clone(), first.reason.rejects(), first.to_string());
         faults.truncate(STORED_FINDINGS);
+        // A `retry` given before this failure is not for it. The failure is recorded even if this read fails.
+        self.session.refresh_controls().await.ok();
         let (after, now) = (self.session.controls().latest(), self.session.now());
         self.session.ledger.edit(|state| state.fail(intent, content, faults, after, now));
         self.session.log(Happening::Failed { commit, rejected, why });

@@ -30,6 +30,11 @@ fn a_rollback_finds_its_release_after_a_writer_whose_clock_was_behind() {
 }
 
 #[test]
+fn a_retry_given_just_before_a_rejection_does_not_repeat_the_rollout() {
+    [20_631, 76_176].into_iter().for_each(|seed| assert_seeds_pass(seed..seed + 1));
+}
+
+#[test]
 fn a_seed_replays_line_for_line() {
     for seed in 0..8 {
         assert_eq!(story::run(seed, true).transcript, story::run(seed, true).transcript, "seed {seed}");
