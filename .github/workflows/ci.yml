@@ -13,7 +13,7 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     # Debian, because Ubuntu's Chromium is a snap.
-    container: rust:1.95-trixie
+    container: rust:1.100-trixie
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5

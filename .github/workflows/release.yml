@@ -33,7 +33,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - name: Link OpenSSL in, which macOS lacks
         if: runner.os == 'macOS'
         run: echo OPENSSL_STATIC=1 >> "$GITHUB_ENV"
