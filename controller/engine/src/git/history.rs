@@ -5,7 +5,7 @@ use git2::{ErrorCode, Oid, Repository};
 use itertools::Itertools;
 
 use super::error::{Result, found};
-use super::store::{Store, Want, describe};
+use super::store::{Store, Want, ambiguous, describe};
 use crate::ports::OriginError;
 
 /// From cheap to dear.
@@ -23,16 +23,16 @@ fn full_id(text: &str) -> Option<Oid> {
 /// Asks `question` again after each of `steps`, until it has an answer.
 fn search<T>(
     store: &dyn Store,
-    steps: &[Want<'_>],
+    steps: &[Want],
     question: impl Fn(&Repository) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     let mut repository = store.open()?;
-    for &step in steps {
+    for step in steps {
         if let Some(answer) = question(&repository)? {
             return Ok(Some(answer));
         }
         if adds_history(&repository, step)? {
-            store.fetch(step)?;
+            store.fetch(step.clone())?;
             repository = store.open()?;
         }
     }
@@ -40,8 +40,8 @@ fn search<T>(
 }
 
 /// A depth is absolute, so one that is too small would cut the clone's history short.
-fn adds_history(repository: &Repository, step: Want<'_>) -> Result<bool> {
-    Ok(match step {
+fn adds_history(repository: &Repository, step: &Want) -> Result<bool> {
+    Ok(match *step {
         Want::Depth(depth) if repository.is_shallow() => {
             let mut walk = repository.revwalk()?;
             walk.push_glob("refs/*")?;
@@ -61,7 +61,7 @@ fn find(store: &dyn Store, id: &str) -> Result<Option<Oid>> {
     if let Some(commit) = by_prefix(&store.open()?, id)? {
         return Ok(Some(commit));
     }
-    let steps = WIDER.iter().copied().chain(full_id(id).map(Want::Commit)).collect_vec();
+    let steps = WIDER.iter().cloned().chain(full_id(id).map(Want::Commit)).collect_vec();
     let commit = search(store, &steps, |repository| by_prefix(repository, id))
         .map_err(|error| error.context(format_args!("commit {id} has to be fetched")))?;
     commit.map(|commit| store.keep(commit).map(|()| commit)).transpose()
@@ -132,9 +132,17 @@ fn start_of(store: &dyn Store, name: &str) -> Result<Option<Oid>> {
     if name.is_empty() {
         return Ok(None);
     }
+    // As in git, a full id is never the name of a ref.
+    if full_id(name).is_some() {
+        return find(store, name);
+    }
     let named = store.named(name).map_err(|error| error.context(format_args!("cannot look up `{name}`")));
     match named {
         Ok(None) if is_id => find(store, name),
+        Ok(Some(named)) if is_id && name.len() >= 7 => match find(store, name)? {
+            Some(commit) if commit != named => Err(ambiguous(name, [commit.to_string(), "a branch or tag".into()])),
+            _ => Ok(Some(named)),
+        },
         Err(error) if is_id => by_prefix(&store.open()?, name)?.map(Some).ok_or(error),
         named => named,
     }

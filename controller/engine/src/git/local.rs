@@ -8,10 +8,10 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::error::{Result, found};
-use super::remote::{self, Server};
-use super::store::{Store, Want, current, describe};
+use super::remote::{self, Server, Watchdog};
+use super::store::{Store, Want, current, describe, full_name};
 use super::watch::Watch;
-use super::{Location, packs};
+use super::{Location, Options, packs};
 use crate::ports::{Head, OriginError};
 
 pub(super) struct Local {
@@ -22,7 +22,10 @@ pub(super) struct Local {
     prefix: String,
     /// `None` follows a detached `HEAD`.
     branch: Option<String>,
-    fetching: Mutex<()>,
+    /// No branch was named, so it follows whatever is checked out.
+    follows_checkout: bool,
+    /// Locked for each fetch.
+    watchdog: Mutex<Watchdog>,
 }
 
 impl Local {
@@ -42,9 +45,10 @@ impl Local {
             git_dir: repository.path().to_owned(),
             common_dir: repository.commondir().to_owned(),
             prefix: inside.iter().map(|part| part.to_string_lossy()).join("/"),
+            follows_checkout: root.is_some() && branch.is_none(),
             root,
             branch: branch.or(checked_out).map(str::to_owned),
-            fetching: Mutex::default(),
+            watchdog: Mutex::new(Watchdog::new(None)),
         })
     }
 
@@ -54,6 +58,10 @@ impl Local {
 
     pub fn root(&self) -> Option<&Path> {
         self.root.as_deref()
+    }
+
+    pub fn follows_checkout(&self) -> bool {
+        self.follows_checkout
     }
 
     pub fn checked_out(&self) -> Option<Head> {
@@ -105,8 +113,8 @@ impl Local {
     }
 
     /// Fetches from the clone's own remote. Returns what [`Want::Named`] points at.
-    fn ask_remote(&self, want: Want<'_>) -> Result<Option<Oid>> {
-        let _turn = self.fetching.lock();
+    fn ask_remote(&self, want: Want) -> Result<Option<Oid>> {
+        let watchdog = &self.watchdog.lock();
         let repository = self.open()?;
         let Some(name) = self.remote_name(&repository) else { return Ok(None) };
         let config = repository.config()?;
@@ -116,9 +124,9 @@ impl Local {
                 packs::fetch(&Repository::open(&path).map_err(|error| unopened(&path, error))?, &repository, want)
             }
             Location::Remote(address) => {
-                let tip = target(&repository, "HEAD")?;
-                let server = Server { address: &address, credentials: None, config: &config };
-                server.connect(self.open()?, |connection| connection.fetch(want, self.branch.as_deref(), tip))
+                let (branch, tip) = (self.branch.clone(), target(&repository, "HEAD")?);
+                let server = Server { address: &address, options: &Options::default(), watchdog, config: &config };
+                server.connect(self.open()?, move |connection| connection.fetch(want, branch.as_deref(), tip))?
             }
         }
     }
@@ -141,7 +149,7 @@ impl Store for Local {
         let branch = self.branch.as_deref().unwrap_or("HEAD");
         let absent = OriginError::new(format!("there is no branch `{branch}` in {self}"))
             .with_hint("name another with --branch, or leave --branch out to take what is checked out");
-        match self.ask_remote(Want::Named(&format!("refs/heads/{branch}"))) {
+        match self.ask_remote(Want::Named(format!("refs/heads/{branch}"))) {
             Ok(Some(tip)) => self.head_at(&self.open()?, tip),
             Ok(None) if repository.references()?.next().is_none() && current(&repository).is_none() => {
                 Err(OriginError::new(format!("{self} has no commits yet")).with_hint("commit driftless.yaml first"))
@@ -158,23 +166,29 @@ impl Store for Local {
 
     fn named(&self, name: &str) -> Result<Option<Oid>> {
         let repository = self.open()?;
+        let remote = self.remote_name(&repository).unwrap_or_default();
+        // A clone may have a branch only as its remote-tracking ref.
+        let find = |name: &str| {
+            let tracked = || {
+                repository.find_reference(&format!("refs/remotes/{remote}/{}", name.strip_prefix("refs/heads/")?)).ok()
+            };
+            repository.find_reference(name).ok().or_else(tracked)
+        };
         let here = if self.branch.as_deref() == Some(name) {
             self.tip(&repository)?
         } else if name == "@" || name.contains("@{") {
             found(repository.revparse_single(name))?.map(|object| object.id())
-        } else if let Ok(reference) = repository.resolve_reference_from_short_name(name) {
-            Some(reference.peel_to_commit()?.id())
         } else {
-            self.tracked(&repository, name)?
+            let reference = full_name(name, find)?.or_else(|| repository.resolve_reference_from_short_name(name).ok());
+            reference.map(|reference| reference.peel_to_commit()).transpose()?.map(|commit| commit.id())
         };
         if here.is_some() || name == "HEAD" {
             return Ok(here);
         }
-        let remote = self.remote_name(&repository).unwrap_or_default();
-        self.ask_remote(Want::Named(name.strip_prefix(&format!("{remote}/")).unwrap_or(name)))
+        self.ask_remote(Want::Named(name.strip_prefix(&format!("{remote}/")).unwrap_or(name).to_owned()))
     }
 
-    fn fetch(&self, want: Want<'_>) -> Result<()> {
+    fn fetch(&self, want: Want) -> Result<()> {
         self.ask_remote(want).map(drop)
     }
 }

@@ -11,10 +11,11 @@ use std::{env, fmt};
 use driftless_core::Digest;
 use git2::{Config, ErrorCode, Oid, Repository, RepositoryInitOptions};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::error::{Result, found};
 use super::location::Address;
-use super::remote::{Connection, Credentials, Server};
+use super::remote::{Connection, Server, Watchdog};
 use super::store::{Store, Want, current};
 use super::{Options, upkeep};
 use crate::ports::{Head, OriginError};
@@ -28,7 +29,10 @@ const PACKS_AT_MOST: usize = 192;
 pub(super) struct Mirror {
     directory: PathBuf,
     address: Address,
-    credentials: Option<Credentials>,
+    options: Options,
+    watchdog: Watchdog,
+    /// Why the latest poll could not fetch. Until one can, other requests fail at once, so that healing waits for none.
+    outage: Mutex<Option<OriginError>>,
     /// `None` follows the remote's default branch.
     branch: Option<String>,
 }
@@ -42,7 +46,9 @@ impl Mirror {
         Ok(Self {
             directory: mirrors.join(Digest::of(&(address.to_string(), branch, &options.tenant)).to_string()),
             address,
-            credentials: options.credentials,
+            watchdog: Watchdog::new(options.stall_timeout),
+            options,
+            outage: Mutex::default(),
             branch: branch.map(str::to_owned),
         })
     }
@@ -74,35 +80,48 @@ impl Mirror {
         })
     }
 
-    fn connect<T>(&self, work: impl FnOnce(Connection<'_>) -> Result<T, git2::Error>) -> Result<T> {
-        let server =
-            Server { address: &self.address, credentials: self.credentials.as_ref(), config: &Config::open_default()? };
-        server.connect(self.handle()?, work)
+    fn connect<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Connection<'_>) -> Result<T, git2::Error> + Send + 'static,
+    ) -> Result<T> {
+        let Self { address, options, watchdog, .. } = self;
+        Server { address, options, watchdog, config: &Config::open_default()? }.connect(self.handle()?, work)
     }
 
     /// The branch's name and head, now on disk.
     fn fetch_branch(&self, is_first: bool) -> Result<(String, Oid)> {
-        self.connect(|connection| {
-            let name = self.branch.clone().or_else(|| connection.default_branch());
+        let (branch, remote) = (self.branch.clone(), self.to_string());
+        let fetched = self.connect(move |connection| {
+            let name = branch.or_else(|| connection.default_branch());
             let Some((name, tip)) = connection.branches().find(|(other, _)| Some(*other) == name.as_deref()) else {
                 let others = connection.branches().map(|(name, _)| name).take(10).join(", ");
                 let error = OriginError::new(match name {
-                    _ if others.is_empty() => return Ok(Err(OriginError::new(format!("{self} has no branches yet")))),
-                    Some(name) => format!("there is no branch `{name}` in {self}"),
-                    None => format!("{self} has no default branch"),
+                    _ if others.is_empty() => {
+                        return Ok(Err(OriginError::new(format!("{remote} has no branches yet"))));
+                    }
+                    Some(name) => format!("there is no branch `{name}` in {remote}"),
+                    None => format!("{remote} has no default branch"),
                 });
                 return Ok(Err(error.with_hint(format!("name one with --branch: {others}"))));
             };
             let name = name.to_owned();
             connection.download(&[&format!("refs/heads/{name}")], is_first.into())?;
             Ok(Ok((name, tip)))
-        })?
+        });
+        *self.outage.lock() = fetched.as_ref().err().cloned();
+        fetched?
     }
 
-    fn ask(&self, want: Want<'_>) -> Result<Option<Oid>> {
+    fn require_reachable(&self) -> Result<()> {
+        self.outage.lock().clone().map_or(Ok(()), Err)
+    }
+
+    fn ask(&self, want: Want) -> Result<Option<Oid>> {
+        self.require_reachable()?;
         let head = self.last_head().map_or_else(|| self.head(), Ok)?;
         let _lock = self.lock()?;
-        let named = self.connect(|connection| connection.fetch(want, head.branch.as_deref(), None))?;
+        self.require_reachable()?;
+        let named = self.connect(move |connection| connection.fetch(want, head.branch.as_deref(), None))??;
         let repository = self.handle()?;
         let Some(named) = named else { return Ok(None) };
         let commit = repository.find_object(named, None)?.peel_to_commit()?.id();
@@ -146,12 +165,13 @@ impl Store for Mirror {
 
     fn named(&self, name: &str) -> Result<Option<Oid>> {
         if matches!(name, "HEAD" | "@") {
+            self.require_reachable()?;
             return super::history::oid(&self.head()?.commit.id).map(Some);
         }
-        self.ask(Want::Named(name))
+        self.ask(Want::Named(name.to_owned()))
     }
 
-    fn fetch(&self, want: Want<'_>) -> Result<()> {
+    fn fetch(&self, want: Want) -> Result<()> {
         self.ask(want).map(drop)
     }
 

@@ -18,6 +18,7 @@ mod watch;
 mod worktree;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use driftless_core::{Commit, CommitId, Files, Lineage};
@@ -41,6 +42,8 @@ pub struct Options {
     pub credentials: Option<Credentials>,
     /// Tenants do not share mirrors, so that none can read what another's credentials have fetched.
     pub tenant: Option<String>,
+    /// How long a transfer may go without progress, in place of 90 seconds.
+    pub stall_timeout: Option<Duration>,
 }
 
 /// One branch of one repository.
@@ -156,6 +159,14 @@ impl Origin for Repository {
         let commit = history::oid(commit)?;
         let deepen = self.local.is_none();
         self.blocking(move |store| history::log(store, commit, limit, deepen)).await
+    }
+
+    fn follows_checkout(&self) -> bool {
+        self.local.as_ref().is_some_and(|local| local.follows_checkout())
+    }
+
+    fn is_published(&self, commit: &CommitId) -> bool {
+        self.root().is_none() || self.published().as_ref() == Some(commit)
     }
 
     fn changes(&self) -> Receiver<u64> {

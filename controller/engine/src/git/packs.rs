@@ -6,7 +6,7 @@ use std::io::Write;
 use git2::{Oid, Repository, Revwalk};
 
 use super::error::{Result, found};
-use super::store::Want;
+use super::store::{Want, full_name};
 
 /// Writes the walk's commits and their files into a new pack in `to`, and returns its name.
 pub(super) fn write(from: &Repository, walk: &mut Revwalk<'_>, to: &Repository) -> Result<String> {
@@ -39,12 +39,12 @@ pub(super) fn set_shallow_ends(repository: &Repository, ends: &[Oid]) -> Result<
 }
 
 /// Fetches from a repository on this machine. libgit2 cannot deepen from one, so a shallow clone gets all its history.
-pub(super) fn fetch(from: &Repository, to: &Repository, want: Want<'_>) -> Result<Option<Oid>> {
+pub(super) fn fetch(from: &Repository, to: &Repository, want: Want) -> Result<Option<Oid>> {
     let mut walk = from.revwalk()?;
     let mut named = None;
     match want {
         Want::Named(name) => {
-            let Ok(reference) = from.resolve_reference_from_short_name(name) else { return Ok(None) };
+            let Some(reference) = full_name(&name, |name| from.find_reference(name).ok())? else { return Ok(None) };
             let commit = *named.insert(reference.peel_to_commit()?.id());
             if to.odb()?.exists(commit) {
                 return Ok(named);

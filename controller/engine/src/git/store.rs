@@ -2,9 +2,10 @@
 
 use driftless_core::Commit;
 use git2::Oid;
+use itertools::Itertools;
 
 use super::error::Result;
-use crate::ports::Head;
+use crate::ports::{Head, OriginError};
 
 /// Commits on disk, with a way to get more. Every method blocks.
 pub(super) trait Store: Send + Sync + std::fmt::Display {
@@ -19,7 +20,7 @@ pub(super) trait Store: Send + Sync + std::fmt::Display {
     fn named(&self, name: &str) -> Result<Option<Oid>>;
 
     /// Does nothing where there is nowhere to fetch from.
-    fn fetch(&self, want: Want<'_>) -> Result<()>;
+    fn fetch(&self, want: Want) -> Result<()>;
 
     /// Protects a commit that no branch here may lead to from being cleaned away.
     fn keep(&self, _commit: Oid) -> Result<()> {
@@ -27,10 +28,10 @@ pub(super) trait Store: Send + Sync + std::fmt::Display {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Want<'a> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Want {
     /// A branch, a tag or another ref, by its short or its full name.
-    Named(&'a str),
+    Named(String),
     /// This many commits of the branch that is followed.
     Depth(u16),
     /// Every branch and tag, back to where the history ends now.
@@ -39,6 +40,24 @@ pub(super) enum Want<'a> {
     Everything,
     /// A commit that no branch leads to. The server may decline.
     Commit(Oid),
+}
+
+/// What `find` has for the one ref that `name` stands for. Git prefers a tag to a branch, but whoever may push a tag
+/// could then redirect a pin to a protected branch.
+pub(super) fn full_name<T>(name: &str, find: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
+    if name.starts_with("refs/") || name == "HEAD" {
+        return Ok(find(name));
+    }
+    let candidates = ["refs", "refs/tags", "refs/heads", "refs/remotes"].map(|prefix| format!("{prefix}/{name}"));
+    match candidates.iter().filter_map(|candidate| Some((candidate, find(candidate)?))).at_most_one() {
+        Ok(found) => Ok(found.map(|(_, found)| found)),
+        Err(several) => Err(ambiguous(name, several.map(|(candidate, _)| candidate))),
+    }
+}
+
+pub(super) fn ambiguous(name: &str, meanings: impl IntoIterator<Item = impl std::fmt::Display>) -> OriginError {
+    OriginError::new(format!("`{name}` is ambiguous: it names both {}", meanings.into_iter().format(" and ")))
+        .with_hint("write the one that is meant in full, or delete the other")
 }
 
 pub(super) fn describe(commit: &git2::Commit<'_>) -> Commit {

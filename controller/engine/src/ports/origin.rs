@@ -28,7 +28,7 @@ pub trait Origin: Send + Sync {
     async fn last_head(&self) -> Option<Head>;
 
     /// A commit id or a prefix of one, a branch, a tag, or an expression such as `HEAD~2`. Fetches other branches
-    /// and deepens a shallow clone where it must. An ambiguous prefix is an error that lists the candidates.
+    /// and deepens a shallow clone where it must. An ambiguous prefix or name is an error that lists the candidates.
     async fn resolve(&self, revision: &str) -> Result<Commit, OriginError>;
 
     async fn files(&self, commit: &CommitId) -> Result<Arc<dyn Files>, OriginError>;
@@ -38,6 +38,16 @@ pub trait Origin: Send + Sync {
 
     /// `commit` and its first parents, newest first, at most `limit` of them.
     async fn log(&self, commit: &CommitId, limit: usize) -> Result<Vec<Commit>, OriginError>;
+
+    /// Whether nobody chose the branch, and it is only what happens to be checked out.
+    fn follows_checkout(&self) -> bool {
+        false
+    }
+
+    /// Whether others see `commit` as the branch's head. In a checkout, it may not be pushed, or be out of date.
+    fn is_published(&self, _commit: &CommitId) -> bool {
+        true
+    }
 
     /// A counter that rises when the branch may have moved. It never rises for an origin that must be polled.
     fn changes(&self) -> tokio::sync::watch::Receiver<u64>;

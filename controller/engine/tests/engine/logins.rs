@@ -8,7 +8,7 @@ use crate::servers::{Agent, Http, Sshd, basic, keygen};
 use crate::support::{fails, files_under, history, home, isolated, open, run, tip, write_home};
 
 fn open_with(url: &str, credentials: Credentials) -> Repository {
-    let options = Options { credentials: Some(credentials), tenant: None };
+    let options = Options { credentials: Some(credentials), ..Options::default() };
     Repository::open_with(&Location::parse(url).unwrap(), None, options).unwrap()
 }
 
@@ -92,6 +92,19 @@ fn a_private_certificate_is_refused_until_git_is_told_to_trust_it() {
         assert!(server.requests().is_empty());
         write_home(".gitconfig", "[http]\nsslCAInfo = ~/ca.pem");
         assert_eq!(tip(&repository).await, ids[0]);
+    });
+}
+
+#[test]
+fn an_authority_for_one_url_is_refused_where_the_process_has_other_repositories() {
+    isolated(async || {
+        let (scratch, ids) = history(1);
+        let server = Http::tls(scratch.path(), "");
+        write_home(".gitconfig", format!("[http \"{}\"]\nsslCAInfo = ~/ca.pem", server.url));
+        let options = Options { tenant: Some("shop".into()), ..Options::default() };
+        let shared = Repository::open_with(&Location::parse(&server.url).unwrap(), None, options).unwrap();
+        fails(shared.head().await, "every repository of this process");
+        assert_eq!(tip(&open(&server.url, None)).await, ids[0]);
     });
 }
 

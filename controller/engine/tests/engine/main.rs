@@ -4,9 +4,11 @@
 mod clones;
 mod local;
 mod logins;
+mod names;
 mod packages;
 mod remotes;
 mod servers;
+mod stalls;
 mod support;
 mod working_tree;
 mod zips;

@@ -8,7 +8,7 @@ use git2::{Cred, CredentialType, ErrorClass};
 
 use super::known_hosts::KnownHosts;
 use super::settings::Settings;
-use super::{Credentials, Server, helper, netrc, ssh};
+use super::{Credentials, helper, netrc, ssh};
 use crate::git::error::Result;
 use crate::git::location::Address;
 use crate::ports::OriginError;
@@ -36,13 +36,13 @@ pub(super) struct Login<'a> {
 }
 
 impl<'a> Login<'a> {
-    pub fn new(server: &Server<'_>, settings: &'a Settings) -> Result<Self> {
-        let mut address = server.address.clone();
+    pub fn new(address: &Address, credentials: Option<&Credentials>, settings: &'a Settings) -> Result<Self> {
+        let mut address = address.clone();
         let mut known_hosts = KnownHosts::default();
         let mut offers = VecDeque::new();
         let password =
             |user: &Secret, password: &Secret| Offer::Password { user: user.clone(), password: password.clone() };
-        match (server.credentials, address.is_ssh()) {
+        match (credentials, address.is_ssh()) {
             (Some(Credentials::Password { user, password: secret }), false) => {
                 offers.push_back(password(&user.as_str().into(), secret));
             }

@@ -6,6 +6,7 @@ mod login;
 mod netrc;
 mod settings;
 mod ssh;
+mod watchdog;
 
 use std::cell::RefCell;
 
@@ -16,10 +17,12 @@ use git2::{ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
 use self::login::Login;
 use self::settings::Settings;
 pub(super) use self::settings::rewrite;
+use self::watchdog::Progress;
+pub(super) use self::watchdog::Watchdog;
 use super::error::Result;
 use super::location::Address;
-use super::store::Want;
-use super::tuning;
+use super::store::{Want, full_name};
+use super::{Options, tuning};
 use crate::ports::OriginError;
 
 /// Given in place of the user's own, which are then not looked at.
@@ -41,7 +44,8 @@ pub enum Credentials {
 
 pub(super) struct Server<'a> {
     pub address: &'a Address,
-    pub credentials: Option<&'a Credentials>,
+    pub options: &'a Options,
+    pub watchdog: &'a Watchdog,
     /// Git's configuration.
     pub config: &'a Config,
 }
@@ -55,52 +59,72 @@ pub(super) struct Connection<'a> {
 
 impl Server<'_> {
     /// Connects, and lets `work` download objects into `repository`. No ref is written.
-    pub fn connect<T>(
+    pub fn connect<T: Send + 'static>(
         &self,
         repository: Repository,
-        work: impl FnOnce(Connection<'_>) -> Result<T, git2::Error>,
+        work: impl FnOnce(Connection<'_>) -> Result<T, git2::Error> + Send + 'static,
     ) -> Result<T> {
-        let context = || format!("cannot fetch from {}", self.address);
-        let settings = Settings::new(self.config, self.address)?;
-        let login = RefCell::new(Login::new(self, &settings).map_err(|error| error.context(context()))?);
-        let headers = if self.credentials.is_none() { settings.list("http", "extraheader") } else { Vec::new() };
-        if !self.address.is_ssh() {
-            settings.certificate_authorities().try_for_each(|path| tuning::trust(&path))?;
-        }
-        // The address has been rewritten already, and must not be again.
-        repository.set_config(&Config::new()?)?;
-
-        let url = login.borrow().url();
-        let result = loop {
-            let mut remote = repository.remote_anonymous(&url)?;
-            let mut options = fetch_options(&login, &settings, &headers)?;
-            // Wanting nothing is the only way to connect that sends extra headers.
-            let connected = remote.download(&["refs/driftless/nothing"], Some(&mut options));
-            if remote.connected() && remote.object_format() == Ok(ObjectFormat::Sha256) {
-                return Err(OriginError::sha256(self.address));
+        let connected = || {
+            let settings = Settings::new(self.config, self.address)?;
+            if !self.address.is_ssh() {
+                settings
+                    .certificate_authorities(self.options.tenant.is_some())?
+                    .try_for_each(|it| tuning::trust(&it))?;
             }
-            match connected {
-                Err(error) if login.borrow_mut().may_try_again(&error) => {}
-                connected => break connected.and_then(|()| Connection::new(remote, options)).and_then(work),
-            }
+            let (address, credentials) = (self.address.clone(), self.options.credentials.clone());
+            self.watchdog
+                .run(move |progress| log_in(&address, credentials.as_ref(), &settings, &progress, &repository, work))
         };
-        result.map_err(|error| {
-            let mut error = login.borrow_mut().refusal().unwrap_or_else(|| explain(error));
-            for header in &headers {
-                error.message = error.message.replace(header, "(hidden)");
-            }
-            error.context(context())
-        })
+        connected().map_err(|error| error.context(format_args!("cannot fetch from {}", self.address)))
     }
+}
+
+fn log_in<T>(
+    address: &Address,
+    credentials: Option<&Credentials>,
+    settings: &Settings,
+    progress: &Progress,
+    repository: &Repository,
+    work: impl FnOnce(Connection<'_>) -> Result<T, git2::Error>,
+) -> Result<T> {
+    let login = RefCell::new(Login::new(address, credentials, settings)?);
+    let headers = if credentials.is_none() { settings.list("http", "extraheader") } else { Vec::new() };
+    // The address has been rewritten already, and must not be again.
+    repository.set_config(&Config::new()?)?;
+
+    let url = login.borrow().url();
+    let result = loop {
+        let mut remote = repository.remote_anonymous(&url)?;
+        let mut options = fetch_options(&login, settings, &headers, progress)?;
+        // Wanting nothing is the only way to connect that sends extra headers.
+        let connected = remote.download(&["refs/driftless/nothing"], Some(&mut options));
+        if remote.connected() && remote.object_format() == Ok(ObjectFormat::Sha256) {
+            return Err(OriginError::sha256("it"));
+        }
+        match connected {
+            _ if !progress.report() => return Err(OriginError::new("it was given up")),
+            Err(error) if login.borrow_mut().may_try_again(&error) => {}
+            connected => break connected.and_then(|()| Connection::new(remote, options)).and_then(work),
+        }
+    };
+    result.map_err(|error| {
+        let mut error = login.borrow_mut().refusal().unwrap_or_else(|| explain(error));
+        for header in &headers {
+            error.message = error.message.replace(header, "(hidden)");
+        }
+        error
+    })
 }
 
 fn fetch_options<'a>(
     login: &'a RefCell<Login<'_>>,
     settings: &Settings,
     headers: &[String],
+    progress: &'a Progress,
 ) -> Result<FetchOptions<'a>> {
     let mut callbacks = RemoteCallbacks::new();
-    callbacks.credentials(|_, _, allowed| login.borrow_mut().next_credential(allowed));
+    callbacks.transfer_progress(|_| progress.report()).sideband_progress(|_| progress.report());
+    callbacks.credentials(|_, _, allowed| progress.pausing(|| login.borrow_mut().next_credential(allowed)));
     callbacks.certificate_check(|certificate, _| match certificate.as_hostkey() {
         Some(key) => login.borrow_mut().check_host(key.hostkey()).map(|()| CertificateCheckStatus::CertificateOk),
         None => Ok(CertificateCheckStatus::CertificatePassthrough),
@@ -146,15 +170,18 @@ impl<'a> Connection<'a> {
     }
 
     /// Returns what [`Want::Named`] points at. History is deepened from `branch`, or else from what points at `tip`.
-    pub fn fetch(self, want: Want<'_>, branch: Option<&str>, tip: Option<Oid>) -> Result<Option<Oid>, git2::Error> {
+    /// The outer error is the connection's.
+    pub fn fetch(self, want: Want, branch: Option<&str>, tip: Option<Oid>) -> Result<Result<Option<Oid>>, git2::Error> {
         const BRANCHES: &str = "refs/heads/*";
         let branch = branch.and_then(|branch| self.find(&format!("refs/heads/{branch}")));
         let followed = branch.or_else(|| self.refs.iter().find(|(_, id)| Some(*id) == tip).cloned());
         let followed = followed.as_ref().map_or(BRANCHES, |(name, _)| name);
         match want {
             Want::Named(name) => {
-                let Some((name, id)) = self.find(name) else { return Ok(None) };
-                return self.download(&[&name], 0).map(|()| Some(id));
+                return match full_name(&name, |name| self.find(name)) {
+                    Ok(Some((name, id))) => self.download(&[&name], 0).map(|()| Ok(Some(id))),
+                    unfound => Ok(unfound.map(|_| None)),
+                };
             }
             Want::Depth(depth) => self.download(&[followed], depth.into())?,
             Want::Tips => self.download(&[BRANCHES, "refs/tags/*"], 0)?,
@@ -165,14 +192,11 @@ impl<'a> Connection<'a> {
                 downloaded => downloaded?,
             },
         }
-        Ok(None)
+        Ok(Ok(None))
     }
 
-    /// In git's order: a tag comes before a branch of the same name.
-    fn find(&self, name: &str) -> Option<(String, Oid)> {
-        let mut candidates =
-            ["", "refs/", "refs/tags/", "refs/heads/"].into_iter().map(|prefix| format!("{prefix}{name}"));
-        candidates.find_map(|candidate| self.refs.iter().find(|(name, _)| *name == candidate).cloned())
+    fn find(&self, full_name: &str) -> Option<(String, Oid)> {
+        self.refs.iter().find(|(name, _)| name == full_name).cloned()
     }
 
     /// With a `depth` of 0, asks only for what is not on disk, and for nothing at all if everything is.

@@ -7,6 +7,7 @@ use url::Url;
 
 use crate::git::error::Result;
 use crate::git::location::{Address, Location};
+use crate::ports::OriginError;
 
 /// Applies the longest matching `url.<base>.insteadOf`.
 pub(in crate::git) fn rewrite(config: &Config, url: &str) -> Result<Location> {
@@ -62,11 +63,20 @@ impl Settings {
         values.rsplit(String::is_empty).next().unwrap_or_default().to_vec()
     }
 
-    /// Files and directories.
-    pub fn certificate_authorities(&self) -> impl Iterator<Item = PathBuf> {
+    /// Files and directories. libgit2 has one list for the whole process, so where that `is_shared` by several
+    /// repositories, an authority cannot be for one alone.
+    pub fn certificate_authorities(&self, is_shared: bool) -> Result<impl Iterator<Item = PathBuf>> {
         let names = [("GIT_SSL_CAINFO", "sslcainfo"), ("GIT_SSL_CAPATH", "sslcapath")];
+        let in_force = names.iter().filter(|(variable, _)| is_shared && std::env::var(variable).is_err());
+        let mut entries = in_force.flat_map(|(_, name)| self.named("http", name));
+        if let Some(Entry { name, .. }) = entries.find(|entry| !entry.scope.is_empty()) {
+            return Err(OriginError::new(format!(
+                "`http.<url>.{name}` would apply to every repository of this process"
+            ))
+            .with_hint(format!("if that is intended, set `http.{name}` in its place")));
+        }
         let paths = names.map(|(variable, name)| std::env::var(variable).ok().or_else(|| self.value("http", name)));
-        paths.into_iter().flatten().filter(|path| !path.is_empty()).map(|path| expand_home(&path))
+        Ok(paths.into_iter().flatten().filter(|path| !path.is_empty()).map(|path| expand_home(&path)))
     }
 }
 
