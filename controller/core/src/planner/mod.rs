@@ -10,6 +10,7 @@ mod ownership;
 mod parameter;
 mod preview;
 mod prune;
+mod redact;
 mod seen;
 mod stack;
 mod values;
@@ -25,6 +26,7 @@ pub use node::*;
 pub use ownership::*;
 pub use preview::*;
 pub use prune::*;
+pub use redact::Redactor;
 pub use seen::*;
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,

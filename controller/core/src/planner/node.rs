@@ -2,6 +2,7 @@
 
 use super::compare::is_about_ownership;
 use super::function::{self, Goal};
+use super::redact::{conceal, secret_fields};
 use super::wiring::Wires;
 use super::{Context, Decided, Next, Purpose, Subject, Title, all, layer, parameter, stack};
 use crate::graph::Node;
@@ -29,6 +30,7 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Box<Record>)>
     record.needs.extend(needs(cx.release, key));
     // Named here, the tags need no save of their own before the resource is created.
     record.tags.extend(definition.tags.written().into_keys().map(|tag| tag.to_string()));
+    record.secret_fields.extend(secret_fields(definition));
     if let Some(function) = definition.function().filter(|_| title == Title::Made && cx.owned(&address).is_none()) {
         record.function.expect_alias(&cx.terms.commit, &function.alias);
     }
@@ -137,5 +139,6 @@ pub fn examine(cx: &Context, node: &Node) -> Decided<Verdict> {
         (_, Body::Parameter(body)) => parameter::examine(cx, &subject, body)?,
     };
     drift.retain(|drift| !(cx.is_observing() && is_about_ownership(drift)));
+    drift.iter_mut().for_each(|drift| conceal(drift, subject.record, subject.definition));
     Ok(if drift.is_empty() { Verdict::Equal } else { Verdict::Drifted(drift) })
 }

@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 
+use super::redact::Redactor;
 use super::{Decided, Next};
 use crate::cloud::*;
 use crate::model::{AsyncSettings, Tags};
 use crate::report::{Problem, Reason};
 use crate::{AliasName, Place, Secret, Version};
 
-/// Shorter values cannot be told from ordinary words and numbers in a message.
-const SHORTEST_REDACTED: usize = 4;
-
 #[derive(Debug, Default)]
 pub struct Seen {
     places: HashMap<Place, Known>,
+    redactor: Redactor,
 }
 
 #[derive(Debug, Default)]
@@ -87,6 +86,9 @@ impl Seen {
     }
 
     pub fn learn(&mut self, read: Read, answer: Answer) {
+        if let Answer::Parameter(Some(LiveParameter { value, .. })) | Answer::Secret(Some(value)) = &answer {
+            self.redactor.add(value.expose());
+        }
         self.places.entry(read.place).or_default().answers.insert(read.query, answer);
     }
 
@@ -122,20 +124,7 @@ impl Seen {
 
     /// Blanks every parameter and secret that has been read, because AWS's errors quote their input.
     pub fn redact(&self, text: &str) -> String {
-        let mut values: Vec<String> = Vec::new();
-        for answer in self.places.values().flat_map(|known| known.answers.values()) {
-            match answer {
-                Answer::Parameter(Some(LiveParameter { value, .. })) | Answer::Secret(Some(value)) => {
-                    let fields = serde_json::from_str::<serde_json::Map<_, _>>(value.expose()).unwrap_or_default();
-                    values.extend(fields.values().map(super::values::json_text));
-                    values.extend(value.expose().split(',').chain([value.expose()]).map(str::to_owned));
-                }
-                _ => {}
-            }
-        }
-        values.retain(|value| value.len() >= SHORTEST_REDACTED && text.contains(value));
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        values.iter().fold(text.to_owned(), |text, value| text.replace(value, "(hidden)"))
+        self.redactor.redact(text)
     }
 }
 
@@ -165,5 +154,19 @@ fn outdates(action: &Action, query: &Query) -> bool {
         UpdateParameter(_) => *query == Query::Parameter,
         TagParameter(_) | UntagParameter(_) => *query == Query::ParameterTags,
         Stack(action) => matches!(query, Query::Stack(query) if action.outdates(query)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_blanked_after_its_answer_has_been_dropped() {
+        let (mut seen, place) = (Seen::default(), Place::new(&"eu-west-1".into(), "db"));
+        let read = Read { place, query: Query::Secret };
+        seen.learn(read.clone(), Answer::Secret(Some("hunter2".into())));
+        seen.forget(&read);
+        assert_eq!(seen.redact("hunter2 is too short"), "(hidden) is too short");
     }
 }

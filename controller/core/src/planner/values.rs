@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools as _;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
 use super::{Context, Decided, all, fail};
 use crate::graph::Node;
 use crate::report::{Problem, Reason};
@@ -40,9 +44,7 @@ impl Context<'_> {
             Reference::Parameter(place) => self.seen.parameter(place)?.map(|it| it.value.expose().to_owned()),
             Reference::Secret { id, field } => self.seen.secret(id)?.and_then(|secret| match field {
                 None => Some(secret.expose().to_owned()),
-                Some(field) => {
-                    serde_json::from_str::<serde_json::Value>(secret.expose()).ok()?.get(field).map(json_text)
-                }
+                Some(field) => json_fields(secret.expose()).remove(field).map(json_text),
             }),
             Reference::Layer(key) => {
                 let place = self.place(Kind::Layer, key)?;
@@ -90,7 +92,27 @@ pub fn variables(cx: &Context, function: &ResourceKey) -> Decided<BTreeMap<Strin
     Ok(settings.transpose()?.unwrap_or_default().environment)
 }
 
+/// The fields of a JSON object. Anything else has none.
+pub(super) fn json_fields(text: &str) -> BTreeMap<String, &RawValue> {
+    // Only this parse limits the depth, which those who walk the fields rely on.
+    let is_object = serde_json::from_str::<serde_json::Map<_, _>>(text).is_ok();
+    is_object.then(|| serde_json::from_str(text).ok()).flatten().unwrap_or_default()
+}
+
 /// A JSON string without its quotes, and anything else as JSON.
-pub(super) fn json_text(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+pub(super) fn json_text(value: &RawValue) -> String {
+    serde_json::from_str(value.get()).unwrap_or_else(|_| compact(value))
+}
+
+/// As serde_json writes it, but with each number as it was written: `2.10` is a version, and a long one an id.
+fn compact(value: &RawValue) -> String {
+    let text = value.get();
+    if let Ok(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
+        let fields = fields.into_iter().map(|(name, value)| format!("{}:{}", Value::String(name), compact(value)));
+        format!("{{{}}}", fields.format(","))
+    } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
+        format!("[{}]", items.into_iter().map(compact).format(","))
+    } else {
+        serde_json::from_str(text).map_or_else(|_| text.to_owned(), |text| Value::String(text).to_string())
+    }
 }

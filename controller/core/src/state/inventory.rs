@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{StackRecord, Versions, is_default};
 use crate::cloud::Alias;
+use crate::field::Field;
 use crate::graph::Node;
 use crate::{AliasName, CommitId, Digest, Key, Kind, Place, ReleaseId, ResourceKey};
 
@@ -60,6 +61,9 @@ pub struct Record {
     /// The tags that driftless set. Others are left alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tags: BTreeSet<String>,
+    /// The fields that have ever referred to a parameter or a secret. What is found in them is not shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_fields: BTreeSet<Field>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub departed: Option<Departure>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -87,6 +91,7 @@ impl Record {
             deployed: None,
             needs: BTreeSet::new(),
             tags: BTreeSet::new(),
+            secret_fields: BTreeSet::new(),
             departed: None,
             versions: Versions::default(),
             unreadable: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use driftless_core::cloud::{AlarmState, CloudError};
 use driftless_core::graph::Node;
-use driftless_core::planner::{self, Probe, ProbeTarget};
+use driftless_core::planner::{self, Probe, ProbeTarget, Redactor};
 use driftless_core::report::Problem;
 use driftless_core::{Place, ResourceKey, Version};
 use itertools::Itertools;
@@ -56,7 +56,12 @@ impl Session {
         let by_region = alarms.iter().map(|(_, alarm)| (&alarm.region, alarm.name.clone())).into_group_map();
         let mut states = BTreeMap::new();
         for (region, names) in by_region {
-            let read = patiently(|| self.cloud().alarms(region, &names)).await?;
+            let read = patiently(|| self.cloud().alarms(region, &names)).await.map_err(|error| {
+                // A name may come from a secret, and AWS quotes it when it denies the call.
+                let mut redactor = Redactor::default();
+                names.iter().for_each(|name| redactor.add(name));
+                CloudError { target: redactor.redact(&error.target), message: redactor.redact(&error.message), ..error }
+            })?;
             states.extend(read.into_iter().map(|(name, state)| (Place::new(region, name), state)));
         }
         Ok(states)
