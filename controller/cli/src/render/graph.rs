@@ -1,6 +1,6 @@
 //! The order of a rollout. Arrows lead from a producer to what needs it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use driftless_core::Outline;
 use driftless_core::graph::Node;
@@ -12,6 +12,9 @@ use serde::Serialize;
 use termtree::Tree;
 
 use crate::ui::{Line, Page, Tone};
+
+/// A longer chain starts again at the margin, so that lines stay short.
+const DEEPEST: usize = 20;
 
 /// It leaves out the wiring of functions that have none, and the stacks that triggers become.
 pub struct Drawing<'a> {
@@ -45,18 +48,32 @@ impl<'a> Drawing<'a> {
 
     pub fn tree(&self, title: Line) -> Page {
         let consumers: BTreeSet<&Node> = self.edges().map(|(_, to)| to).collect();
-        let mut drawn = BTreeSet::new();
-        let roots = self.consumers.keys().filter(|node| !consumers.contains(*node));
-        Page::tree(&Tree::new(title).with_leaves(roots.map(|root| self.branch(root, &mut drawn))))
+        let (mut tree, mut drawn) = (Tree::new(title), BTreeSet::new());
+        let mut roots: VecDeque<&Node> = self.consumers.keys().copied().filter(|it| !consumers.contains(it)).collect();
+        while let Some(root) = roots.pop_front() {
+            tree.push(self.branch(root, 1, &mut drawn, &mut roots));
+        }
+        Page::tree(&tree)
     }
 
     /// What needs a node is drawn once, however many producers the node has.
-    fn branch(&self, node: &'a Node, drawn: &mut BTreeSet<&'a Node>) -> Tree<Line> {
+    fn branch(
+        &self,
+        node: &'a Node,
+        depth: usize,
+        drawn: &mut BTreeSet<&'a Node>,
+        roots: &mut VecDeque<&'a Node>,
+    ) -> Tree<Line> {
+        if depth > DEEPEST && !drawn.contains(node) {
+            roots.push_back(node);
+            return Tree::new(Line::new().dim(format!("{node} (see below)")));
+        }
         if !drawn.insert(node) {
             return Tree::new(Line::new().dim(format!("{node} (see above)")));
         }
         let consumers = self.consumers.get(node).into_iter().flatten();
-        Tree::new(self.label(node)).with_leaves(consumers.map(|consumer| self.branch(consumer, drawn)))
+        Tree::new(self.label(node))
+            .with_leaves(consumers.map(|consumer| self.branch(consumer, depth + 1, drawn, roots)))
     }
 
     fn label(&self, node: &Node) -> Line {

@@ -13,8 +13,8 @@ use crate::ui::{Line, Page};
 
 /// GitHub's limit, in characters. It is counted here in bytes, which are never fewer.
 const LONGEST_COMMENT: usize = 65_536;
-/// With more environments than this, the rest are only counted.
-const MOST_ENVIRONMENTS: usize = 50;
+/// With more environments than this, the table has only those with something to say, and only this many get a section.
+const MOST_SECTIONS: usize = 50;
 /// What a block needs for its fences and for saying that it was cut.
 const FRAME: usize = 120;
 const LONGEST_LINE: usize = 1_000;
@@ -22,16 +22,22 @@ const LONGEST_LINE: usize = 1_000;
 const MARKER: &str = "<!-- driftless plan -->";
 
 pub fn comment(target: Option<&Commit>, planned: &[Planned]) -> String {
-    let (shown, others) = planned.split_at(planned.len().min(MOST_ENVIRONMENTS));
+    let has_news = |it: &&Planned| !it.plan.is_empty() || needs_attention(it);
+    let shown = planned.iter().filter(|it| planned.len() <= MOST_SECTIONS || has_news(it)).collect_vec();
     let mut text = format!("{MARKER}\n### driftless plan\n\n{}\n", block(&plan::title(target).into(), LONGEST_LINE));
     text += "| Environment | Plan |\n|---|---|\n";
     text.extend(shown.iter().map(|it| format!("| `{}` | {} |\n", it.plan.name, plan::summary(&it.plan).render(false))));
-    if !others.is_empty() {
-        text += &format!("\nThis leaves out {}.\n", count(others.len(), "more environment"));
+    if shown.len() < planned.len() {
+        text += &format!("\nThere are no changes in {}.\n", count(planned.len() - shown.len(), "other environment"));
     }
 
-    let has_news = |it: &&Planned| !it.plan.is_empty() || !it.plan.waiting.is_empty() || !it.plan.problems.is_empty();
-    let sections = shown.iter().filter(has_news).map(Section::of).collect_vec();
+    let mut news = planned.iter().filter(has_news).collect_vec();
+    if news.len() > MOST_SECTIONS {
+        let left_out = count(news.len() - MOST_SECTIONS, "environment");
+        text += &format!("\nThe details of {left_out} are left out. `driftless plan` prints them all.\n");
+        news.sort_by_key(|it| !needs_attention(it));
+    }
+    let sections = news.into_iter().take(MOST_SECTIONS).map(Section::of).collect_vec();
     // The short sections take what they need, and the long ones share the rest.
     let mut room = LONGEST_COMMENT.saturating_sub(text.len());
     let by_length = sections.iter().enumerate().sorted_by_cached_key(|(_, it)| it.page.render(false).len());
@@ -42,6 +48,10 @@ pub fn comment(target: Option<&Commit>, planned: &[Planned]) -> String {
     });
     text.extend(fitted.sorted().map(|(_, written)| written));
     text
+}
+
+fn needs_attention(Planned { plan, .. }: &Planned) -> bool {
+    !plan.waiting.is_empty() || !plan.problems.is_empty()
 }
 
 /// The comment for a commit that cannot be planned.
@@ -59,12 +69,11 @@ struct Section {
 impl Section {
     fn of(planned: &Planned) -> Self {
         let plan = &planned.plan;
-        let needs_attention = !plan.waiting.is_empty() || !plan.problems.is_empty();
         let mut page = Page::from(plan::heading(planned));
         // What needs attention comes first here, so that it is never what gets cut.
         page.add_apart(plan::obstacles(planned));
         page.add_apart(plan::differences(plan));
-        let open = if needs_attention { " open" } else { "" };
+        let open = if needs_attention(planned) { " open" } else { "" };
         Self { opening: format!("\n<details{open}><summary><code>{}</code></summary>\n\n", plan.name), page }
     }
 
@@ -159,6 +168,17 @@ mod tests {
         let plans = (0..300).map(|number| planned(&format!("e{number}"), 20, &"é".repeat(2000))).collect_vec();
         let comment = comment(None, &plans);
         assert!(comment.len() <= LONGEST_COMMENT, "{}", comment.len());
-        assert!(comment.contains("This leaves out 250 more environments."));
+        assert!(comment.contains("| `e299` | 20 to update"));
+        assert!(comment.contains("The details of 250 environments are left out."));
+    }
+
+    #[test]
+    fn the_one_environment_of_many_that_changes_is_named() {
+        let mut plans = (0..60).map(|number| planned(&format!("e{number}"), number / 59, "x")).collect_vec();
+        plans.iter_mut().for_each(|it| it.plan.problems.clear());
+        let comment = comment(None, &plans);
+        for told in ["| `e59` | 1 to update |", "shop-e59-f0", "no changes in 59 other environments"] {
+            assert!(comment.contains(told), "{comment}");
+        }
     }
 }

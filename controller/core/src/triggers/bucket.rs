@@ -1,6 +1,6 @@
 //! Which of a bucket's events a notification takes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -86,8 +86,9 @@ pub(super) fn clashes(entries: &[Entry<'_>]) -> Vec<Clash> {
     });
     let mut clashes = Vec::new();
     for (bucket, triggers) in known.into_group_map().into_iter().sorted_by(|one, other| one.0.cmp(&other.0)) {
-        for (index, (entry, selection)) in triggers.iter().enumerate() {
-            let Some((first, _)) = triggers[..index].iter().find(|(_, it)| it.overlaps(selection)) else { continue };
+        let (entries, selections): (Vec<_>, Vec<_>) = triggers.into_iter().unzip();
+        for (later, earlier) in overlaps(&selections) {
+            let (first, entry) = (entries[earlier], entries[later]);
             let (one, other) = (&first.key.key, &entry.key.key);
             let whose =
                 if one == other { format!("two triggers of `{one}`") } else { format!("`{one}` and `{other}`") };
@@ -96,4 +97,47 @@ pub(super) fn clashes(entries: &[Entry<'_>]) -> Vec<Clash> {
         }
     }
     clashes
+}
+
+/// For selections that overlap, the index of the later one and that of the earlier. Only those whose prefixes and
+/// suffixes are related are compared, since a bucket may have thousands.
+fn overlaps(selections: &[Selection]) -> BTreeMap<usize, usize> {
+    // By prefix, and then by suffix spelt backwards, so that related suffixes start alike.
+    let mut sound = HashMap::<&[u8], BTreeMap<Vec<u8>, Vec<usize>>>::new();
+    let mut found = BTreeMap::new();
+    for (index, selection) in selections.iter().enumerate().sorted_by_key(|(_, it)| it.prefix.len()) {
+        let (prefix, suffix) = (selection.prefix.as_bytes(), selection.suffix.bytes().rev().collect_vec());
+        let related = (0..=prefix.len()).filter_map(|end| sound.get(&prefix[..end])).flat_map(|by_suffix| {
+            let shorter = (0..suffix.len()).filter_map(|end| by_suffix.get(&suffix[..end]));
+            let longer = by_suffix.range(suffix.clone()..).take_while(|(other, _)| other.starts_with(&suffix));
+            shorter.chain(longer.map(|(_, indices)| indices))
+        });
+        let rival = related.flatten().copied().find(|other| selections[*other].overlaps(selection));
+        match rival {
+            Some(other) => drop(found.entry(index.max(other)).or_insert(index.min(other))),
+            None => sound.entry(prefix).or_default().entry(suffix).or_default().push(index),
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn an_overlap_is_found_exactly_when_some_pair_overlaps(
+            drawn in prop::collection::vec((r"s3:(A:\*|A:Put|B:Put)", "[aé]{0,3}", "[aé]{0,3}"), 0..6),
+        ) {
+            let select = |(event, prefix, suffix)| Selection { events: [event].into(), prefix, suffix };
+            let selections = drawn.into_iter().map(select).collect_vec();
+            let found = overlaps(&selections);
+            let is_sound = selections.iter().enumerate().all(|(at, it)| !selections[..at].iter().any(|other| other.overlaps(it)));
+            prop_assert_eq!(found.is_empty(), is_sound);
+            prop_assert!(found.iter().all(|(later, earlier)| selections[*later].overlaps(&selections[*earlier])));
+        }
+    }
 }
