@@ -3,7 +3,7 @@
 use super::Project;
 use crate::model::{Admission, Blueprint, DriftPolicy, Environment, Home, names};
 use crate::report::{Problem, Reason};
-use crate::templated::tree::{Node, Value};
+use crate::templated::tree::{Node, Pair, Value};
 use crate::{EnvName, ResourceKey};
 
 /// Every save is a release, and few are worth going back to.
@@ -80,6 +80,24 @@ pub(super) fn confine(fields: &Node, sandbox: &str) -> Node {
         .select(|key| !matches!(key, "adopt" | "retain" | "terminationProtection"))
         .update("name", |name| own_name(name, sandbox))
         .update("logging", logging)
+        .update("triggers", |triggers| {
+            let confine = |trigger: &Node| match takes_shared_messages(trigger, sandbox) {
+                true => trigger.with(Pair::new("enabled", Node::new(Value::Text("false".into()), trigger.at))),
+                false => trigger.clone(),
+            };
+            if triggers.is_map() { confine(triggers) } else { triggers.map_children(confine) }
+        })
+}
+
+/// A queue, or a Kafka consumer group, gives each message to one reader. A stream gives it to all.
+fn takes_shared_messages(trigger: &Node, sandbox: &str) -> bool {
+    let has = |node: &Node, part: &str| node.written().is_some_and(|text| text.contains(part));
+    let is_own = |node: &Node| has(node, sandbox) || node.references().any(|it| it.resource().is_some());
+    let Some(source) = trigger.get("source").filter(|source| !is_own(source)) else { return false };
+    match trigger.get("topic") {
+        Some(topic) => !is_own(topic) && trigger.get("consumerGroup").is_some_and(|group| !is_own(group)),
+        None => trigger.get("startingPosition").is_none() && !has(source, ":kinesis:") && !has(source, ":dynamodb:"),
+    }
 }
 
 /// A sandbox takes all traffic at once. Its checks still run.

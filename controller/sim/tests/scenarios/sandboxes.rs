@@ -116,3 +116,19 @@ async fn following_logs_shows_each_line_once_also_one_that_arrives_late() {
     tokio::time::timeout(mins(1), async { tokio::join!(following, writing).0 }).await.unwrap().unwrap();
     assert_eq!((lines.len(), &lines[250..]), (252, &["prompt".to_owned(), "late".to_owned()][..]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn it_takes_no_messages_from_a_queue_that_is_not_its_own() {
+    let sources = [
+        "sqs:eu-west-1:000000000000:jobs",
+        "sqs:eu-west-1:000000000000:${env}",
+        "kinesis:eu-west-1:000000000000:stream/log",
+    ];
+    let triggers = sources.map(|source| format!("{{ source: 'arn:aws:{source}' }}")).join(", ");
+    let world = world(&format!("functions: {{ api: {{ code: api, triggers: [{triggers}] }} }}"));
+    assert_eq!(apply_as(&world, "dev-alice").await.phase, Phase::Ready);
+    let mappings = world.aws.mappings("shop-dev-alice-api", Some("live"));
+    let idle: Vec<_> =
+        mappings.iter().filter(|it| it.mapping.enabled == Some(false)).map(|it| &it.mapping.source).collect();
+    assert_eq!((mappings.len(), idle), (3, vec![&format!("arn:aws:{}", sources[0])]));
+}
