@@ -1,5 +1,6 @@
 //! The one way to AWS: queue for the quota, ask the fence, send, and decide whether to send again.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ const READ_RETRIES: usize = 3;
 /// A throttled call is given up when it has had both, since in a long queue one more try can take a minute.
 const THROTTLED_PATIENCE: Duration = Duration::from_secs(60);
 const THROTTLED_TRIES: usize = 5;
+const FENCE_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub(crate) struct Meter {
@@ -139,9 +141,10 @@ impl Call<'_> {
             .without_max_times()
             .build();
         let (mut throttles, mut first_throttle, mut has_signed_again) = (0, None, false);
+        let pass_fence = || self.fence.map_or(Ok(()), |fence| fence());
+        budget.admit(self.priority).await;
         loop {
-            budget.admit(self.priority).await;
-            self.fence.map_or(Ok(()), |fence| fence())?;
+            pass_fence()?;
             // The SDK's futures are large, and thousands of calls may be waiting above.
             let failure = match timeout(self.timeout, Box::pin(attempt.send())).await {
                 Ok(Ok(reply)) => {
@@ -167,7 +170,14 @@ impl Call<'_> {
                 kind => return Err(self.error(kind, action, failure)),
             }
             tracing::debug!(action, resource = self.name, %failure, "trying again");
-            sleep(pauses.next().unwrap_or_default()).await;
+            let mut turn = pin!(async {
+                sleep(pauses.next().unwrap_or_default()).await;
+                budget.admit(self.priority).await;
+            });
+            // Whoever has closed the fence waits for this call to end, and must not wait for its turn in a long queue.
+            while timeout(FENCE_INTERVAL, &mut turn).await.is_err() {
+                pass_fence()?;
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::controller::{Crowds, Readers};
+use crate::controller::{Crowds, Followers, Readers};
 use crate::layout::Layout;
 use crate::listing::Listing;
 use crate::package::Packager;
@@ -42,6 +42,7 @@ pub struct Engine {
     pushes: watch::Sender<()>,
     pub(crate) rolls: Rolls,
     pub(crate) crowds: Crowds,
+    pub(crate) followers: Followers,
     passes: Turns<(Region, bool)>,
     pub(crate) packager: Packager,
     /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
@@ -71,6 +72,7 @@ impl Engine {
             pushes: watch::Sender::new(()),
             rolls: Rolls::default(),
             crowds: Crowds::default(),
+            followers: Followers::default(),
             passes: Turns::new(PASSES_AT_ONCE),
             packager: Packager::default(),
             verified: watch::Sender::new(0),

@@ -122,6 +122,16 @@ impl Ledger {
         Ok(())
     }
 
+    /// Whether someone else has written the state since it was read. Under the lease nobody does.
+    pub async fn is_outdated(&self) -> bool {
+        if self.is_leased() {
+            return false;
+        }
+        let known = self.stored.lock().await.etag.clone();
+        let newer = self.store.newer::<State>(&self.store.layout.state(), known.as_ref()).await;
+        newer.is_ok_and(|newer| newer.is_some_and(|newer| newer.document.writer != self.engine.name))
+    }
+
     /// Whether the listing shows that nobody has written since the last read, and nothing is unsaved.
     pub fn is_confirmed_by(&self, listed: &Listed) -> bool {
         let (layout, edits) = (&self.store.layout, self.memory.lock().edits);
@@ -224,7 +234,8 @@ impl Ledger {
             }
             // It may be a write of our own that is in the way: this one, or an earlier one whose reply never came.
             let found = self.store.state().await?;
-            if found.document.writer != self.engine.name || found.etag == stored.etag {
+            let is_own = found.document.writer == self.engine.name && found.document.serial <= serial;
+            if !is_own || found.etag == stored.etag {
                 self.memory.lock().leased_until = None;
                 return Err(Abort::Interrupted);
             }

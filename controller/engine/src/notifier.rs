@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::catch_panic;
 use crate::ports::{ETag, Notice};
 use crate::runner::{Brief, TICK};
 use crate::session::Session;
@@ -88,7 +89,7 @@ impl Courier {
         let mut pauses = backoff.build();
         loop {
             let is_last = closing.is_cancelled();
-            let round = self.deliver_all(&mut bulletins).await.unwrap_or_else(|problem| {
+            let round = catch_panic(self.deliver_all(&mut bulletins)).await.flatten().unwrap_or_else(|problem| {
                 complain(&self.session, &self.receiver, Delivery::Failed, problem);
                 Round::Failed
             });

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use driftless_core::network::refuse_link_local;
 use driftless_core::report::{Problem, Reason};
+use driftless_engine::catch_panic;
 use driftless_engine::git::{self, Address, Credentials, Location, Repository};
 use driftless_engine::ports::{Head, Origin};
 use parking_lot::Mutex;
@@ -67,7 +68,7 @@ impl Feeds {
         let (mut opened, mut known, mut pushes) = (None, None, self.pushes.clone());
         while self.is_wanted(&key, &sender) {
             pushes.mark_unchanged();
-            let problem = self.poll(&key.0, &key.1, &mut opened, &mut known).await.err();
+            let problem = catch_panic(self.poll(&key.0, &key.1, &mut opened, &mut known)).await.flatten().err();
             let fetched = Some(Fetched { known: known.clone(), problem });
             sender.send_if_modified(|current| std::mem::replace(current, fetched) != *current);
             tokio::select! {
@@ -101,7 +102,8 @@ impl Feeds {
             Some((used, repository)) if *used == credentials => repository.clone(),
             _ => {
                 let tenant = format!("{namespace}/{}", source.secret_ref.as_ref().map_or("", |secret| &secret.name));
-                let options = git::Options { credentials: credentials.clone(), tenant: Some(tenant) };
+                let options =
+                    git::Options { credentials: credentials.clone(), tenant: Some(tenant), stall_timeout: None };
                 let repository = Arc::new(Repository::open_with(&location, source.branch.as_deref(), options)?);
                 opened.insert((credentials, repository)).1.clone()
             }

@@ -10,16 +10,11 @@ use driftless_engine::ports::{Notice, Reporter};
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub struct Board(Mutex<BTreeMap<(ProjectName, EnvName), Posting>>);
-
-struct Posting {
-    home: Home,
-    status: Arc<Status>,
-}
+pub struct Board(Mutex<BTreeMap<(ProjectName, EnvName), Arc<Status>>>);
 
 impl Board {
     pub fn statuses(&self) -> Vec<Arc<Status>> {
-        self.0.lock().values().map(|posting| posting.status.clone()).collect()
+        self.0.lock().values().cloned().collect()
     }
 }
 
@@ -27,11 +22,8 @@ impl Reporter for Board {
     fn report(&self, home: &Home, notice: Notice<'_>) {
         let key = || (home.project.clone(), home.name.clone());
         match notice {
-            Notice::Status(status) => {
-                self.0.lock().insert(key(), Posting { home: home.clone(), status: Arc::new(status.clone()) });
-            }
-            // An environment that has moved is followed in its new home before the old one is dropped.
-            Notice::Dropped => self.0.lock().retain(|_, posting| posting.home != *home),
+            Notice::Status(status) => drop(self.0.lock().insert(key(), Arc::new(status.clone()))),
+            Notice::Dropped => drop(self.0.lock().remove(&key())),
             _ => {}
         }
     }

@@ -9,14 +9,15 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt as _;
 use axum::{Json, Router};
+use driftless_core::report::Reason;
+use driftless_core::status::Status;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Board, Hook, Metrics, page};
+use super::{Board, Hook, Metrics, connections, page};
 use crate::render::status::Report;
 use crate::{Failure, Result};
 
@@ -41,7 +42,7 @@ impl Site {
             .route("/", get(status_page))
             .route("/page.css", get(async || ([(CONTENT_TYPE, "text/css")], page::STYLE)))
             .route("/page.js", get(async || ([(CONTENT_TYPE, "text/javascript")], page::SCRIPT)))
-            .route("/healthz", get(async || "ok\n"))
+            .route("/healthz", get(liveness))
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
             .route("/api/v1/status", get(status));
@@ -49,10 +50,17 @@ impl Site {
             let receive = async move |headers: HeaderMap, body: Body| hook.receive(&headers, body).await;
             router = router.route("/hooks/git", post(receive));
         }
-        // Or the last piece of a scrape waits for the one before it to be acknowledged.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        tokio::spawn(axum::serve(listener, router.with_state(self)).into_future());
+        tokio::spawn(connections::serve(listener, router.with_state(self)));
         Ok(bound)
+    }
+}
+
+/// A task that has crashed is started again by itself. Restarting the process for it would stop the others too.
+async fn liveness(State(site): State<Site>) -> (StatusCode, &'static str) {
+    let has_crashed = |status: &Arc<Status>| status.problems.iter().any(|problem| problem.reason == Reason::Panic);
+    match site.board.statuses() {
+        all if all.is_empty() || !all.iter().all(has_crashed) => (StatusCode::OK, "ok\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the task of every environment has crashed\n"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a running controller shows over HTTP.
 
 mod board;
+mod connections;
 mod hook;
 pub mod http;
 mod metrics;

@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Lines, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, ChildStderr, Command, Stdio};
 
@@ -66,4 +66,20 @@ fn a_controller_without_credentials_says_so_over_http_and_ends_cleanly() {
     let terminate = format!("kill -TERM {}", controller.0.id());
     assert!(Command::new("sh").args(["-c", &terminate]).status().unwrap().success());
     assert_eq!(controller.0.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn clients_that_stall_are_dropped_to_make_room_for_others() {
+    let shop = Shop::new();
+    let (_controller, address, _log) = Controller::start(&shop, "");
+    let stall = |_| {
+        let mut stream = TcpStream::connect(&address).unwrap();
+        stream.write_all(b"POST /hooks/git HTTP/1.1\r\n").unwrap();
+        stream.set_nonblocking(true).unwrap();
+        stream
+    };
+    let stalled: Vec<TcpStream> = (0..200).map(stall).collect();
+    assert!(get(&address, "/healthz").starts_with("HTTP/1.0 200"));
+    let is_open = |stream: &&TcpStream| stream.peek(&mut [0]).is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
+    assert!(stalled.iter().filter(is_open).count() <= 128);
 }

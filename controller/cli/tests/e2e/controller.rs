@@ -1,5 +1,7 @@
 //! `run`.
 
+use driftless_e2e::Fault;
+
 use crate::rig::*;
 
 #[tokio::test]
@@ -51,4 +53,23 @@ async fn reported_drift_shows_in_the_metrics_until_it_is_undone() {
         })
         .await;
     }
+}
+
+#[tokio::test]
+async fn a_throttled_alias_move_is_not_sent_again_after_a_pause() {
+    let rig = Rig::new();
+    rig.declare(TEST, "functions: { api: { code: api } }");
+    rig.code("api", "1");
+    rig.ship().await;
+    // Enough to outlast the pause being noticed, and too few for the call to be given up.
+    let throttle = Fault { count: 16, status: 429, code: "TooManyRequestsException", ..Fault::on("*UpdateAlias") };
+    rig.aws.inject(throttle).await;
+    rig.code("api", "2");
+    rig.commit();
+    let controller = rig.run("");
+    until("the move is throttled", async || rig.aws.calls().await.iter().any(|call| call.status == 429)).await;
+    rig.ok("pause test");
+    until("the pause is obeyed", async || controller.log().contains("the phase is Paused")).await;
+    assert_eq!(controller.terminate(), Some(0));
+    assert_eq!(rig.answer("test", "api").await, Some(1.into()));
 }

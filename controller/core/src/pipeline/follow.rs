@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Caller, Facts, Known};
 use crate::report::{Problem, Reason};
 use crate::state::{Followed, State};
-use crate::{Commit, Lineage};
+use crate::{Commit, CommitId, Lineage};
 
 /// How the new head stands to the one that was followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,61 @@ pub enum Following {
     Onward,
     /// It leaves commits behind. Only a view of git that is newer than the state may be trusted with that.
     Rewritten,
+}
+
+/// A controller, and what it knows of its branch.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate<'a> {
+    pub controller: &'a str,
+    pub branch: Option<&'a str>,
+    pub head: &'a CommitId,
+    /// Nobody chose the branch: it is what happens to be checked out.
+    pub follows_checkout: bool,
+    /// Others see `head` as the branch's head too.
+    pub is_published: bool,
+}
+
+/// How a controller may work on an environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Follows,
+    /// Only if it can follow its head. Otherwise the controller that is there knows better.
+    Defers,
+    /// Once it has recorded that the environment follows its branch.
+    Switches,
+}
+
+impl Candidate<'_> {
+    /// An error means that it must do nothing at all, since even `ignore`, `pin` and `keep` would be another branch's.
+    pub fn standing(&self, state: &State, now: Timestamp) -> Result<Standing, Problem> {
+        let Some(followed) = &state.followed else { return Ok(Standing::Follows) };
+        let other = state.controller(now).map(|beat| &beat.controller).filter(|other| *other != self.controller);
+        match (other_branch(self.branch, followed), other) {
+            (Some(refusal), Some(other)) => Err(refusal.hint(format!(
+                "leave it to the controller {other}; to change the branch, stop that one, and give this one --branch"
+            ))),
+            (Some(refusal), None) if self.follows_checkout => {
+                Err(refusal.hint("switch branches, or move the environment to this one on purpose with --branch"))
+            }
+            (Some(_), None) => Ok(Standing::Switches),
+            (None, Some(_)) if *self.head == followed.commit.id => Ok(Standing::Follows),
+            (None, Some(other)) if !self.is_published && followed.branch.is_some() => {
+                Err(not_its_head(other, self.head).hint("push or pull, or leave the environment to that controller"))
+            }
+            (None, Some(_)) => Ok(Standing::Defers),
+            (None, None) => Ok(Standing::Follows),
+        }
+    }
+}
+
+fn other_branch(branch: Option<&str>, followed: &Followed) -> Option<Problem> {
+    let (branch, its) = branch.zip(followed.branch.as_deref()).filter(|(branch, its)| branch != its)?;
+    Some(Problem::new(Reason::Git, format!("this is the branch {branch}, and the environment follows {its}")))
+}
+
+fn not_its_head(controller: &str, commit: &CommitId) -> Problem {
+    let message = format!("the controller {controller} follows the branch, and {} is not its head", commit.short());
+    Problem::new(Reason::Git, message)
 }
 
 pub fn follow(
@@ -34,15 +89,14 @@ pub fn follow(
             && head.id != followed.commit.id
             && !(apply.is_branch_head && followed.branch.as_deref().is_none_or(|its| branch.is_none_or(|it| it == its)))
         {
-            let message = format!("the controller {} follows the branch, and {new} is not its head", beat.controller);
-            return refuse(message, "push it, or hold the environment at it with `driftless pin`");
+            let hint = "push it, or hold the environment at it with `driftless pin`";
+            return Err(not_its_head(&beat.controller, &head.id).hint(hint).into());
         }
-        return match (branch, &followed.branch) {
+        return match other_branch(branch, followed) {
             _ if apply.exact => Ok(Following::Onward),
-            (Some(branch), Some(its)) if branch != its => refuse(
-                format!("this is the branch {branch}, and the environment follows {its}"),
-                "switch branches, or deploy this commit on purpose with `--rev HEAD`",
-            ),
+            Some(refusal) => {
+                Err(refusal.hint("switch branches, or deploy this commit on purpose with `--rev HEAD`").into())
+            }
             _ if is_onward()? => Ok(Following::Onward),
             _ => refuse(
                 format!("{new} does not descend from {old}, which the environment last followed"),
@@ -52,8 +106,14 @@ pub fn follow(
     }
 
     let take_over = "if that is intended, take over with `driftless apply --rev`";
+    if let Some(refusal) = other_branch(branch, followed) {
+        return Err(refusal.into());
+    }
     match facts.lineage(&head.id, &followed.commit.id)? {
         Lineage::Same | Lineage::Ahead(_) => Ok(Following::Onward),
+        _ if branch.is_none() && followed.branch.is_some() => {
+            refuse(format!("no branch is checked out, and {new} does not descend from {old}"), take_over)
+        }
         Lineage::Behind | Lineage::Diverged => Ok(Following::Rewritten),
         Lineage::Unknown if shares_history(followed, head, facts)? => match head.time >= followed.commit.time {
             true => Ok(Following::Rewritten),

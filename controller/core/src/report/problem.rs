@@ -41,6 +41,8 @@ pub enum Reason {
     AlarmFired,
     AlarmMissing,
     StackRolledBack,
+    /// A bug in driftless.
+    Panic,
 }
 
 impl Reason {

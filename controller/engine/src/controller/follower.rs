@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use driftless_core::model::Environment;
 use driftless_core::pipeline::Caller;
-use driftless_core::report::WaitReason;
+use driftless_core::report::{Problem, WaitReason};
 use driftless_core::status::Status;
+use driftless_core::{EnvName, ProjectName};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
@@ -13,15 +15,19 @@ use super::Schedule;
 use super::sweep::{Sighting, sweep};
 use super::trail::listen;
 use crate::catalog::Catalog;
+use crate::commons::Commons;
 use crate::ports::{Notice, Priority};
 use crate::runner::{Brief, Runner, Survey, Suspect, TICK};
 use crate::session::Session;
-use crate::{Engine, Turn};
+use crate::{Engine, Turn, catch_panic};
 
 /// Suspects are dealt with this many at a time, so that a gate that opens never waits long behind them.
 const HEALED_AT_ONCE: usize = 64;
 /// The state is looked at, and the heartbeat considered, at least this often.
 const LONGEST_REST: Duration = Duration::from_secs(60);
+
+/// A lock for each environment. Two followers in one process would write under one name, so no lease would part them.
+pub(crate) type Followers = Commons<(ProjectName, EnvName), tokio::sync::Mutex<()>>;
 
 struct Follower {
     runner: Box<Runner>,
@@ -36,11 +42,30 @@ impl Engine {
     /// Follows one environment until `shutdown`, or until the sender of its brief is dropped.
     ///
     /// Here and below, work is boxed so that an environment at rest holds no memory for it.
-    pub async fn follow(self: Arc<Self>, catalog: Arc<Catalog>, mut brief: watch::Receiver<Brief>, schedule: Schedule) {
+    pub async fn follow(self: Arc<Self>, catalog: Arc<Catalog>, brief: watch::Receiver<Brief>, schedule: Schedule) {
         let home = brief.borrow().environment.home.clone();
+        let lock = self.followers.join((home.project.clone(), home.name.clone()));
+        let _only_follower = lock.lock().await;
+        while let Err(problem) = catch_panic(self.follow_once(catalog.clone(), brief.clone(), schedule)).await {
+            let environment = brief.borrow().environment.clone();
+            self.report_unreachable(&environment, problem);
+            // As after the death of a process, the writes in flight get the length of a lease to land.
+            self.shutdown.run_until_cancelled(tokio::time::sleep(self.lease)).await;
+        }
+        self.reporter.report(&home, Notice::Dropped);
+    }
+
+    async fn follow_once(
+        self: &Arc<Self>,
+        catalog: Arc<Catalog>,
+        mut brief: watch::Receiver<Brief>,
+        schedule: Schedule,
+    ) {
         if let Some(runner) = Box::pin(self.open_patiently(catalog, &mut brief, schedule.poll)).await {
             let ((surveys, surveyed), (sighted, sightings)) = (watch::channel(None), mpsc::unbounded_channel());
-            let crowd = self.crowds.join((runner.session.cloud().identity().account.clone(), home.region.clone()));
+            let crowd = self
+                .crowds
+                .join((runner.session.cloud().identity().account.clone(), runner.session.home.region.clone()));
             let (session, briefed) = (runner.session.clone(), brief.clone());
             let mut follower = Follower { runner, brief, schedule, surveys, sightings, suspects: Vec::new() };
             tokio::select! {
@@ -51,7 +76,11 @@ impl Engine {
             }
             follower.turn().await.spend(follower.runner.retire()).await;
         }
-        self.reporter.report(&home, Notice::Dropped);
+    }
+
+    fn report_unreachable(&self, environment: &Environment, problem: Problem) {
+        let status = Status::unreachable(environment, problem, self.clock.now());
+        self.reporter.report(&environment.home, Notice::Status(&status));
     }
 
     /// Tries until it has signed in, or is no longer wanted.
@@ -68,8 +97,7 @@ impl Engine {
                 Ok(runner) => return Some(Box::new(runner)),
                 Err(problem) => problem,
             };
-            let status = Status::unreachable(&current.environment, problem, self.clock.now());
-            self.reporter.report(&current.environment.home, Notice::Status(&status));
+            self.report_unreachable(&current.environment, problem);
             self.shutdown.run_until_cancelled(tokio::time::timeout(pause, brief.changed())).await;
         }
         None
@@ -105,6 +133,11 @@ impl Follower {
         let earlier = std::mem::replace(&mut self.runner.brief, self.brief.borrow_and_update().clone());
         if earlier.head != self.runner.brief.head && !self.runner.has_upstreams() {
             self.runner.look_ahead().await;
+        }
+        if !self.runner.may_follow().await {
+            self.suspects.clear();
+            self.surveys.send_replace(None);
+            return;
         }
         self.runner.deploy().await;
         self.runner.tidy(news(self.brief.clone())).await;

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 pub(crate) use self::crowd::Crowds;
+pub(crate) use self::follower::Followers;
 pub(crate) use self::trail::Readers;
 use crate::Engine;
 use crate::catalog::{Catalog, Checkout};

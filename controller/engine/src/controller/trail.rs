@@ -14,6 +14,7 @@ use tokio::sync::{broadcast, mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::sweep::Sighting;
+use crate::catch_panic;
 use crate::ports::{Cloud, Notice};
 use crate::runner::{Brief, Survey};
 use crate::session::Session;
@@ -43,18 +44,26 @@ impl Readers {
             return (reader, batches);
         }
         let (batches, received) = broadcast::channel(BACKLOG);
-        let task = tokio::spawn(read(cloud.clone(), queue.clone(), batches.clone()));
+        let task = tokio::spawn(keep_reading(cloud.clone(), queue.clone(), batches.clone()));
         let reader = Arc::new(Reader { batches, _task: AbortOnDropHandle::new(task) });
         all.insert(queue, Arc::downgrade(&reader));
         (reader, received)
     }
 }
 
-async fn read(cloud: Arc<dyn Cloud>, queue: Queue, batches: broadcast::Sender<Batch>) {
+async fn keep_reading(cloud: Arc<dyn Cloud>, queue: Queue, batches: broadcast::Sender<Batch>) {
+    while let Err(problem) = catch_panic(read(cloud.as_ref(), &queue, &batches)).await {
+        tracing::warn!(hint = problem.hint, "cannot read events: {problem}");
+        drop(batches.send(None));
+        tokio::time::sleep(LONGEST_PAUSE).await;
+    }
+}
+
+async fn read(cloud: &dyn Cloud, queue: &Queue, batches: &broadcast::Sender<Batch>) {
     let backoff = ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).without_max_times();
     let (mut pauses, mut last_complaint) = (backoff.build(), None);
     loop {
-        let error: CloudError = match cloud.find_queue(&queue).await {
+        let error: CloudError = match cloud.find_queue(queue).await {
             Err(error) => error,
             Ok(url) => loop {
                 let letters = match cloud.receive(&url).await {
@@ -111,6 +120,10 @@ async fn relay(
     mut surveys: watch::Receiver<Option<Survey>>,
     sightings: &mpsc::UnboundedSender<Sighting>,
 ) {
+    // A controller that leaves the environment to another must not take that one's messages.
+    if surveys.wait_for(Option::is_some).await.is_err() {
+        return;
+    }
     let (_reader, mut batches) = session.engine.readers.of(queue, &session.store.cloud);
     let me = session.cloud().identity();
     loop {

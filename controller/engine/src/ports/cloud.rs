@@ -30,7 +30,8 @@ pub struct Identity {
     pub arn: String,
 }
 
-/// Asked just before a write is sent, however long it has queued. An error holds the write back.
+/// Asked just before a write is sent, however long it has queued, and while it waits to be sent again. An error holds
+/// the write back.
 pub type Fence<'a> = &'a (dyn Fn() -> Result<(), CloudError> + Sync);
 
 #[async_trait]

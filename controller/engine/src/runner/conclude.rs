@@ -88,7 +88,10 @@ impl Runner {
     fn owes_heartbeat(&self) -> bool {
         let now = self.session.now();
         let is_fresh = |beat: &Heartbeat| {
-            now.duration_since(beat.at) < Heartbeat::INTERVAL && beat.checked.len() >= self.checked.len()
+            // A controller that is still there gets to renew its own, since others defer to whoever has it.
+            let is_own = beat.controller == self.session.engine.name;
+            let interval = if is_own { Heartbeat::INTERVAL } else { Heartbeat::INTERVAL * 3 / 2 };
+            now.duration_since(beat.at) < interval && beat.checked.len() >= self.checked.len()
         };
         !self.session.ledger.view(|state| state.heartbeat.as_ref().is_some_and(is_fresh))
     }

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod begin;
+mod branch;
 mod conclude;
 mod decide;
 mod destroy;

@@ -96,6 +96,10 @@ impl Work {
                 }
             }
             Next::Wait(waiting) => return Err(waiting.into()),
+            // AWS was read after the state, so what looks wrong may be another process's work in between.
+            Next::Fail(_) if !self.session.is_onlooker && ledger.is_outdated().await => {
+                return Err(Abort::Interrupted.into());
+            }
             Next::Fail(problem) => return Err(problem.into()),
         }
         Ok(())
@@ -127,10 +131,16 @@ impl Work {
         }
 
         // A write that is still queueing can be dropped. One that was sent is seen through, so that it cannot land
-        // after whatever comes next.
+        // after whatever comes next, but if it was throttled, it is not sent again.
         let (interrupt, is_sent) = (self.session.interrupt(), AtomicBool::new(false));
         let fence = || {
-            let passed = if self.session.is_onlooker { Ok(()) } else { ledger.fence() };
+            let passed = if interrupt.is_cancelled() {
+                Err(CloudError::new(ErrorKind::Stale, <&str>::from(&write.action), &write.place.name, "interrupted"))
+            } else if self.session.is_onlooker {
+                Ok(())
+            } else {
+                ledger.fence()
+            };
             is_sent.store(passed.is_ok(), Ordering::Relaxed);
             passed
         };
@@ -156,6 +166,7 @@ impl Work {
                 }
                 return Ok(());
             }
+            Err(_) if interrupt.is_cancelled() => return Err(Abort::Interrupted.into()),
             Err(error) => error,
         };
         let pause = match error.kind {

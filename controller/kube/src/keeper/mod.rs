@@ -14,7 +14,7 @@ use driftless_core::model::{self, Home};
 use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_engine::ports::Head;
-use driftless_engine::{Brief, Catalog};
+use driftless_engine::{Brief, Catalog, catch_panic};
 use kube::{Api, ResourceExt as _};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -83,7 +83,7 @@ impl Keeper {
     pub async fn run(mut self: Box<Self>) {
         while self.is_wanted() {
             self.resource = self.updates.borrow_and_update().clone();
-            self.obstacle = Box::pin(self.step()).await.err();
+            self.obstacle = catch_panic(Box::pin(self.step())).await.flatten().err();
             let passes = self.obstacle.as_ref().is_some_and(|obstacle| obstacle.reason == Reason::Outage);
             let poll = self.context.schedule.poll;
             let next = Instant::now() + if passes { SOON.min(poll) } else { poll };

@@ -1,6 +1,7 @@
 //! The real engine, a real git repository and the simulated cloud, on a virtual clock.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step is a failed test")]
 
+mod branches;
 mod buckets;
 mod controller;
 mod controls;
@@ -20,9 +21,11 @@ mod references;
 mod rollouts;
 mod sandboxes;
 mod scale;
+mod secrets;
 mod stacks;
 mod state;
 mod triggers;
 mod week;
 mod wiring;
 mod world;
+mod writers;
