@@ -22,6 +22,7 @@ pub(crate) async fn read(call: &Call<'_>, query: &Query) -> Result<Answer, Cloud
         Query::NewestLayer => Answer::NewestLayer(layer::newest(call).await?),
         Query::Layer(version) => Answer::Layer(layer::get(call, *version).await?),
         Query::Parameter => Answer::Parameter(ssm::get(call).await?),
+        Query::ParameterHistory => Answer::ParameterHistory(ssm::history(call).await?),
         Query::ParameterTags => Answer::ParameterTags(ssm::tags(call).await?),
         Query::Secret => Answer::Secret(ssm::secret(call).await?),
         Query::Stack(query) => Answer::Stack(stack::read(call, query).await?),
@@ -43,15 +44,18 @@ pub(crate) async fn write(call: &Call<'_>, action: &Action) -> Result<Reply, Clo
         Action::SetConcurrency(reserved) => function::reserve(call, *reserved).await,
         Action::CreateAlias { alias, version } => return alias::create(call, alias, *version).await.map(Reply::Alias),
         Action::MoveAlias { alias, version, canary, revision } => {
-            return alias::update(call, alias, *version, *canary, revision).await.map(Reply::Alias);
+            return alias::update(call, alias, Some(*version), *canary, revision).await.map(Reply::Alias);
+        }
+        Action::MoveAliasToLatest { alias, revision } => {
+            return alias::update(call, alias, None, None, revision).await.map(Reply::Alias);
         }
         Action::DeleteAlias(alias) => alias::delete(call, alias).await,
 
         Action::AddPermission { alias, id, permission } => policy::add(call, alias, id, permission).await,
         Action::RemovePermission { alias, id } => policy::remove(call, alias, id).await,
         Action::CreateMapping { alias, mapping } => mapping::create(call, alias, mapping).await,
-        Action::UpdateMapping { id, alias, mapping } => mapping::update(call, id, alias, Some(mapping)).await,
-        Action::RetargetMapping { id, alias } => mapping::update(call, id, alias, None).await,
+        Action::UpdateMapping { id, alias, mapping } => mapping::update(call, id, Some(alias), Some(mapping)).await,
+        Action::RetargetMapping { id, alias } => mapping::update(call, id, alias.as_ref(), None).await,
         Action::DeleteMapping(id) => mapping::delete(call, id).await,
         Action::CreateUrl { alias, url } => wiring::create_url(call, alias, url).await,
         Action::UpdateUrl { alias, url } => wiring::update_url(call, alias, url).await,

@@ -1,16 +1,18 @@
 //! Parameters and secrets.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use aws_sdk_ssm::types::{ParameterTier, ResourceTypeForTagging, Tag};
+use aws_sdk_ssm::types::{ParameterHistory, ParameterTier, ResourceTypeForTagging, Tag};
 use driftless_core::cloud::{CloudError, ErrorKind, LiveParameter};
 use driftless_core::model::{ParameterKind, ParameterSettings, Tags};
 use driftless_core::{Secret, Version};
 
 use crate::call::Call;
-use crate::convert::{from_sdk, list, to_sdk};
+use crate::convert::{filled, from_sdk, list, to_sdk};
 
 const PARAMETER: ResourceTypeForTagging = ResourceTypeForTagging::Parameter;
+/// What SSM reports for a `SecureString` that was given no key.
+const DEFAULT_KEY: &str = "alias/aws/ssm";
 
 pub(crate) async fn get(call: &Call<'_>) -> Result<Option<LiveParameter>, CloudError> {
     let request = call.clients.ssm().get_parameter().name(call.name).with_decryption(true);
@@ -20,6 +22,22 @@ pub(crate) async fn get(call: &Call<'_>) -> Result<Option<LiveParameter>, CloudE
         kind: parameter.r#type.and_then(from_sdk).unwrap_or(ParameterKind::SecureString),
         version: parameter.version.unsigned_abs(),
     }))
+}
+
+pub(crate) async fn history(call: &Call<'_>) -> Result<BTreeMap<u64, ParameterSettings>, CloudError> {
+    let request = call.clients.ssm().get_parameter_history().name(call.name).with_decryption(true).max_results(50);
+    let send = |token| request.clone().set_next_token(token).send();
+    let pages = call.pages("ssm:GetParameterHistory", send, |page| page.next_token()).await?;
+    let entry = |version: ParameterHistory| {
+        let settings = ParameterSettings {
+            value: version.value.unwrap_or_default().into(),
+            kind: version.r#type.and_then(from_sdk).unwrap_or(ParameterKind::SecureString),
+            description: version.description.unwrap_or_default(),
+            kms_key: filled(version.key_id).filter(|key| key != DEFAULT_KEY),
+        };
+        (version.version.unsigned_abs(), settings)
+    };
+    Ok(pages.into_iter().filter_map(|page| page.parameters).flatten().map(entry).collect())
 }
 
 pub(crate) async fn tags(call: &Call<'_>) -> Result<Option<Tags>, CloudError> {

@@ -24,6 +24,7 @@ pub(crate) fn read_action(query: &Query) -> &'static str {
         Query::NewestLayer => "lambda:ListLayerVersions",
         Query::Layer(_) => "lambda:GetLayerVersion",
         Query::Parameter => "ssm:GetParameter",
+        Query::ParameterHistory => "ssm:GetParameterHistory",
         Query::ParameterTags => "ssm:ListTagsForResource",
         Query::Secret => "secretsmanager:GetSecretValue",
         Query::Stack(query) => query.action(),
@@ -48,6 +49,7 @@ pub(crate) fn read(scope: &mut Scope, name: &str, query: &Query) -> Outcome<Answ
         Query::NewestLayer => Answer::NewestLayer(layer::versions(scope, name).pop()),
         Query::Layer(version) => Answer::Layer(layer::get(scope, name, *version)),
         Query::Parameter => Answer::Parameter(scope.here.parameters.get(name)),
+        Query::ParameterHistory => Answer::ParameterHistory(scope.here.parameters.history(name)),
         Query::ParameterTags => Answer::ParameterTags(scope.here.parameters.tags(name).ok().cloned()),
         Query::Secret => Answer::Secret(scope.here.secrets.get(name).cloned()),
         Query::Stack(query) => Answer::Stack(stack::read(scope, name, query)?),
@@ -66,7 +68,7 @@ pub(crate) fn write_action(action: &Action) -> &'static str {
         Action::SetConcurrency(Some(_)) => "lambda:PutFunctionConcurrency",
         Action::SetConcurrency(None) => "lambda:DeleteFunctionConcurrency",
         Action::CreateAlias { .. } => "lambda:CreateAlias",
-        Action::MoveAlias { .. } => "lambda:UpdateAlias",
+        Action::MoveAlias { .. } | Action::MoveAliasToLatest { .. } => "lambda:UpdateAlias",
         Action::DeleteAlias(_) => "lambda:DeleteAlias",
         Action::AddPermission { .. } => "lambda:AddPermission",
         Action::RemovePermission { .. } => "lambda:RemovePermission",
@@ -121,13 +123,16 @@ pub(crate) fn write(scope: &mut Scope, name: &str, action: &Action) -> Outcome<R
         Action::MoveAlias { alias, version, canary, revision } => {
             return alias::update(scope, name, alias, *version, *canary, revision).map(Reply::Alias);
         }
+        Action::MoveAliasToLatest { alias, revision } => {
+            return alias::follow_latest(scope, name, alias, revision).map(Reply::Alias);
+        }
         Action::DeleteAlias(alias) => alias::delete(scope, name, alias),
 
         Action::AddPermission { alias, id, permission } => wiring::permit(scope, name, Some(alias), id, permission)?,
         Action::RemovePermission { alias, id } => wiring::clear(scope, name, alias, |it| it.statements.remove(id)),
         Action::CreateMapping { alias, mapping } => mapping::create(scope, name, Some(alias), mapping)?,
-        Action::UpdateMapping { id, alias, mapping } => mapping::update(scope, name, id, alias, Some(mapping))?,
-        Action::RetargetMapping { id, alias } => mapping::update(scope, name, id, alias, None)?,
+        Action::UpdateMapping { id, alias, mapping } => mapping::update(scope, name, id, Some(alias), Some(mapping))?,
+        Action::RetargetMapping { id, alias } => mapping::update(scope, name, id, alias.as_ref(), None)?,
         Action::DeleteMapping(id) => mapping::delete(scope, id)?,
         Action::CreateUrl { alias, url } => wiring::create_url(scope, name, Some(alias), url)?,
         Action::UpdateUrl { alias, url } => wiring::update_url(scope, name, alias, url)?,

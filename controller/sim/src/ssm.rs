@@ -6,18 +6,25 @@ use driftless_core::model::{ParameterKind, ParameterSettings, Tags};
 use crate::world::{Outcome, Refusal, check_tags, require, valid};
 
 const ADVANCED_TIER_BYTES: usize = 8192;
+const KEPT_VERSIONS: u64 = 100;
 
 #[derive(Default)]
 pub(crate) struct Parameters(BTreeMap<String, Parameter>);
 
+#[derive(Default)]
 struct Parameter {
-    live: LiveParameter,
+    history: BTreeMap<u64, ParameterSettings>,
     tags: Tags,
 }
 
 impl Parameters {
     pub fn get(&self, name: &str) -> Option<LiveParameter> {
-        Some(self.0.get(name)?.live.clone())
+        let (version, newest) = self.0.get(name)?.history.last_key_value()?;
+        Some(LiveParameter { value: newest.value.clone(), kind: newest.kind, version: *version })
+    }
+
+    pub fn history(&self, name: &str) -> BTreeMap<u64, ParameterSettings> {
+        self.0.get(name).map(|parameter| parameter.history.clone()).unwrap_or_default()
     }
 
     pub fn tags(&mut self, name: &str) -> Outcome<&mut Tags> {
@@ -36,9 +43,10 @@ impl Parameters {
     pub fn put(&mut self, name: &str, settings: &ParameterSettings) -> Outcome {
         check_name(name)?;
         check_settings(settings)?;
-        let (version, tags) = self.0.remove(name).map(|old| (old.live.version, old.tags)).unwrap_or_default();
-        let live = LiveParameter { value: settings.value.clone(), kind: settings.kind, version: version + 1 };
-        self.0.insert(name.to_owned(), Parameter { live, tags });
+        let version = self.get(name).map_or(1, |old| old.version + 1);
+        let history = &mut self.0.entry(name.to_owned()).or_default().history;
+        history.insert(version, settings.clone());
+        history.remove(&version.saturating_sub(KEPT_VERSIONS));
         Ok(())
     }
 

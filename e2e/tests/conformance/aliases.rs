@@ -25,6 +25,13 @@ conformance! {
         assert_ne!(alias_in(cloud.write("api", shift(&moved, 2, None)).await).revision, moved.revision);
     }
 
+    async fn an_alias_can_follow_latest_and_leave_it_again(cloud: &Tested) {
+        let revision = cloud.api().await.revision;
+        let moved = alias_in(cloud.write("api", Action::MoveAliasToLatest { alias: live(), revision }).await);
+        assert_eq!((moved.version, read!(cloud, "api", Alias(live())).as_ref()), (None, Some(&moved)));
+        assert_eq!(alias_in(cloud.write("api", shift(&moved, 1, None)).await).version, Some(Version(1)));
+    }
+
     async fn a_split_needs_two_existing_versions_with_one_role(cloud: &Tested) {
         let alias = cloud.api().await;
         cloud.update_settings("api", &Settings { role: cloud.arn("iam", "role/other"), ..cloud.settings() }).await;

@@ -29,6 +29,19 @@ conformance! {
         assert_eq!((read!(cloud, NAME, Parameter), read!(cloud, NAME, ParameterTags)), (None, None));
     }
 
+    async fn the_history_has_each_versions_value_description_and_key(cloud: &Tested) {
+        let versions: [ParameterSettings; 2] = [
+            json!({ "value": "one", "type": "SecureString", "description": "first", "kmsKey": "alias/app" }),
+            json!({ "value": "two", "type": "SecureString", "description": "second" }),
+        ]
+        .map(parse);
+        assert!(read!(cloud, NAME, ParameterHistory).is_empty());
+        for settings in &versions {
+            cloud.write(NAME, Action::UpdateParameter(settings.clone())).await;
+        }
+        assert_eq!(read!(cloud, NAME, ParameterHistory), (1..).zip(versions).collect());
+    }
+
     async fn a_parameters_tags_merge_and_outlive_a_new_value(cloud: &Tested) {
         let tags = parse(json!({ "a": "1", "b": "2" }));
         cloud.write(NAME, Action::CreateParameter { settings: parse(json!({ "value": "one" })), tags }).await;

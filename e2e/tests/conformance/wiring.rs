@@ -7,7 +7,11 @@ use crate::{Tested, eventually, live, parse};
 
 /// The one mapping on the alias, once it takes changes.
 async fn mapping_on(cloud: &Tested, alias: &str) -> LiveMapping {
-    eventually(async || read!(cloud, "api", Mappings(Some(alias.into()))).pop().filter(|it| !it.busy)).await
+    mapping_at(cloud, Some(alias)).await
+}
+
+async fn mapping_at(cloud: &Tested, alias: Option<&str>) -> LiveMapping {
+    eventually(async || read!(cloud, "api", Mappings(alias.map(Into::into))).pop().filter(|it| !it.busy)).await
 }
 
 /// Creates a mapping with `options`, resets those that can change, sets them again, and deletes it.
@@ -80,7 +84,9 @@ conformance! {
         let before = mapping_on(cloud, "old").await;
         assert_eq!(read!(cloud, "api", Mappings(Some(live()))), []);
         assert_eq!(read!(cloud, "api", Mappings(None)), []);
-        cloud.write("api", Action::RetargetMapping { id: before.id.clone(), alias: live() }).await;
+        cloud.write("api", Action::RetargetMapping { id: before.id.clone(), alias: None }).await;
+        assert_eq!(mapping_at(cloud, None).await, before);
+        cloud.write("api", Action::RetargetMapping { id: before.id.clone(), alias: Some(live()) }).await;
         assert_eq!(mapping_on(cloud, "live").await, before);
         assert_eq!(read!(cloud, "api", Mappings(Some("old".into()))), []);
         cloud.write("api", Action::DeleteFunction).await;

@@ -1,5 +1,5 @@
 use aws_sdk_lambda::types::AliasRoutingConfiguration;
-use driftless_core::cloud::{Alias, Canary, CloudError};
+use driftless_core::cloud::{Alias, Canary, CloudError, LATEST};
 use driftless_core::{AliasName, RevisionId, Version};
 
 use super::number;
@@ -45,14 +45,14 @@ pub(crate) async fn create(call: &Call<'_>, alias: &AliasName, version: Version)
 pub(crate) async fn update(
     call: &Call<'_>,
     alias: &AliasName,
-    version: Version,
+    version: Option<Version>,
     canary: Option<Canary>,
     revision: &RevisionId,
 ) -> Result<Alias, CloudError> {
     // Only an empty map clears the weights.
     let weights = canary.iter().map(|canary| (canary.version.to_string(), canary.weight)).collect();
     let request = (call.lambda().update_alias().function_name(call.name).name(alias.as_str()))
-        .function_version(version.to_string())
+        .function_version(version.map_or_else(|| LATEST.to_owned(), |version| version.to_string()))
         .routing_config(AliasRoutingConfiguration::builder().set_additional_version_weights(Some(weights)).build())
         .revision_id(revision.as_str());
     let reply = call.write("lambda:UpdateAlias", || request.clone().send()).await?;

@@ -161,14 +161,14 @@ pub(crate) async fn create(call: &Call<'_>, alias: &AliasName, mapping: &Mapping
 pub(crate) async fn update(
     call: &Call<'_>,
     id: &MappingId,
-    alias: &AliasName,
+    alias: Option<&AliasName>,
     mapping: Option<&Mapping>,
 ) -> Result<(), CloudError> {
     let is_kafka = mapping.is_some_and(Mapping::is_kafka);
-    let live = if is_kafka { list(call, Some(alias)).await? } else { Vec::new() };
+    let live = if is_kafka { list(call, alias).await? } else { Vec::new() };
     let before = live.into_iter().find(|live| live.id == *id).map(|live| live.mapping).unwrap_or_default();
     let request = mapping.map(|mapping| options(mapping, &before)).unwrap_or_default();
-    let request = request.uuid(id.as_str()).function_name(target(call, Some(alias)));
+    let request = request.uuid(id.as_str()).function_name(target(call, alias));
     call.write("lambda:UpdateEventSourceMapping", || request.clone().send_with(call.lambda())).await.map(drop)
 }
 

@@ -156,10 +156,13 @@ impl Grants<'_> {
             }
             Body::Parameter(parameter) => {
                 let writes = "PutParameter DeleteParameter AddTagsToResource RemoveTagsFromResource";
-                let (actions, arn) =
-                    (self.operations("ssm: GetParameter ListTagsForResource", writes), self.parameter(place, true));
+                let (actions, arn) = (
+                    self.operations("ssm: GetParameter GetParameterHistory ListTagsForResource", writes),
+                    self.parameter(place, true),
+                );
                 self.policy.allow("Parameters", &actions, [arn]);
-                if parameter.settings.written().contains_key(&"kmsKey".into()) {
+                // An adopted one keeps the key that it has.
+                if definition.adopt || parameter.settings.written().contains_key(&"kmsKey".into()) {
                     self.key_through("ssm", &place.region, "Encrypt GenerateDataKey");
                 }
             }

@@ -24,12 +24,14 @@ impl Write {
             Action::CreateAlias { alias, version } | Action::MoveAlias { alias, version, .. } => {
                 format!("{alias} → version {version}")
             }
+            Action::MoveAliasToLatest { alias, .. } => format!("{alias} → $LATEST"),
             Action::DeleteAlias(alias) => format!("deleted the alias {alias}"),
             Action::AddPermission { .. } => "added a permission".into(),
             Action::RemovePermission { .. } => "removed a permission".into(),
             Action::CreateMapping { .. } => "added a trigger".into(),
             Action::UpdateMapping { .. } => "updated a trigger".into(),
-            Action::RetargetMapping { alias, .. } => format!("moved a trigger to {alias}"),
+            Action::RetargetMapping { alias: Some(alias), .. } => format!("moved a trigger to {alias}"),
+            Action::RetargetMapping { .. } => "moved a trigger to $LATEST".into(),
             Action::DeleteMapping(_) => "removed a trigger".into(),
             Action::CreateUrl { .. } => "created the URL".into(),
             Action::UpdateUrl { .. } => "updated the URL".into(),

@@ -8,7 +8,7 @@ mod logs;
 mod stack;
 mod wiring;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use bucket::*;
 pub use error::*;
@@ -50,6 +50,8 @@ pub enum Query {
     Layer(Version),
     /// Decrypted.
     Parameter,
+    /// The versions that SSM keeps, decrypted. Only this has their descriptions and keys.
+    ParameterHistory,
     ParameterTags,
     Secret,
     Stack(StackQuery),
@@ -71,6 +73,7 @@ pub enum Answer {
     NewestLayer(Option<Version>),
     Layer(Option<LiveLayer>),
     Parameter(Option<LiveParameter>),
+    ParameterHistory(BTreeMap<u64, ParameterSettings>),
     ParameterTags(Option<Tags>),
     Secret(Option<Secret>),
     Stack(StackAnswer),
@@ -125,6 +128,11 @@ pub enum Action {
         canary: Option<Canary>,
         revision: RevisionId,
     },
+    /// Also clears its weights. [`Reply::Alias`].
+    MoveAliasToLatest {
+        alias: AliasName,
+        revision: RevisionId,
+    },
     DeleteAlias(AliasName),
 
     AddPermission {
@@ -146,10 +154,10 @@ pub enum Action {
         alias: AliasName,
         mapping: Box<Mapping>,
     },
-    /// Points it at the alias, and changes nothing else.
+    /// Points it at the alias, or the unqualified function, and changes nothing else.
     RetargetMapping {
         id: MappingId,
-        alias: AliasName,
+        alias: Option<AliasName>,
     },
     DeleteMapping(MappingId),
     CreateUrl {

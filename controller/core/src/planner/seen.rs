@@ -1,11 +1,11 @@
 //! What has been read from AWS, and written to it, in one pass.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::redact::Redactor;
 use super::{Decided, Next};
 use crate::cloud::*;
-use crate::model::{AsyncSettings, Tags};
+use crate::model::{AsyncSettings, ParameterSettings, Tags};
 use crate::report::{Problem, Reason};
 use crate::{AliasName, Place, Secret, Version};
 
@@ -56,6 +56,7 @@ impl Seen {
         newest_layer() -> Option<Version> = Query::NewestLayer, Answer::NewestLayer(it) => *it;
         layer(version: Version) -> Option<&LiveLayer> = Query::Layer(version), Answer::Layer(it) => it.as_ref();
         parameter() -> Option<&LiveParameter> = Query::Parameter, Answer::Parameter(it) => it.as_ref();
+        parameter_history() -> &BTreeMap<u64, ParameterSettings> = Query::ParameterHistory, Answer::ParameterHistory(it) => it;
         parameter_tags() -> Option<&Tags> = Query::ParameterTags, Answer::ParameterTags(it) => it.as_ref();
         secret() -> Option<&Secret> = Query::Secret, Answer::Secret(it) => it.as_ref();
         stack() -> Option<&LiveStack> = Query::Stack(StackQuery::Describe), Answer::Stack(StackAnswer::Describe(it)) => it.as_deref();
@@ -137,7 +138,7 @@ fn outdates(action: &Action, query: &Query) -> bool {
         }
         TagFunction(_) | UntagFunction(_) | SetConcurrency(_) => *query == Query::Function(Qualifier::Latest),
         DeleteVersion(version) => *query == Query::Function(Qualifier::Version(*version)),
-        CreateAlias { .. } | MoveAlias { .. } => {
+        CreateAlias { .. } | MoveAlias { .. } | MoveAliasToLatest { .. } => {
             matches!(query, Query::Aliases | Query::Function(Qualifier::Alias(_)) | Query::Provisioned(_))
         }
         AddPermission { .. } | RemovePermission { .. } => matches!(query, Query::Statements(_)),
@@ -150,8 +151,10 @@ fn outdates(action: &Action, query: &Query) -> bool {
         EditNotifications { .. } => matches!(query, Query::Notifications(_)),
         CreateLogGroup(_) | SetRetention { .. } => matches!(query, Query::LogGroup(_)),
         PublishLayer { .. } | DeleteLayer(_) => matches!(query, Query::NewestLayer | Query::Layer(_)),
-        CreateParameter { .. } | DeleteParameter => matches!(query, Query::Parameter | Query::ParameterTags),
-        UpdateParameter(_) => *query == Query::Parameter,
+        CreateParameter { .. } | DeleteParameter => {
+            matches!(query, Query::Parameter | Query::ParameterHistory | Query::ParameterTags)
+        }
+        UpdateParameter(_) => matches!(query, Query::Parameter | Query::ParameterHistory),
         TagParameter(_) | UntagParameter(_) => *query == Query::ParameterTags,
         Stack(action) => matches!(query, Query::Stack(query) if action.outdates(query)),
     }

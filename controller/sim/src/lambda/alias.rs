@@ -9,8 +9,11 @@ use super::limits;
 use super::wiring::{self, Wiring};
 use crate::world::{Outcome, Refusal, Scope, require, valid};
 
+const NOT_ON_LATEST: &str = "$LATEST cannot have provisioned concurrency";
+
 pub(crate) struct Stored {
-    pub version: Version,
+    /// `None` is `$LATEST`.
+    pub version: Option<Version>,
     canary: Option<Canary>,
     pub revision: RevisionId,
     pub wiring: Wiring,
@@ -31,12 +34,12 @@ impl Stored {
     }
 
     pub fn uses(&self, version: Version, now: Instant) -> bool {
-        self.version == version || self.canary(now).is_some_and(|canary| canary.version == version)
+        self.version == Some(version) || self.canary(now).is_some_and(|canary| canary.version == version)
     }
 
     fn view(&self, name: &AliasName, now: Instant) -> Alias {
         let revision = self.revision.clone();
-        Alias { name: name.clone(), version: Some(self.version), canary: self.canary(now), revision }
+        Alias { name: name.clone(), version: self.version, canary: self.canary(now), revision }
     }
 }
 
@@ -57,7 +60,7 @@ pub(crate) fn create(scope: &mut Scope, name: &str, alias: &AliasName, version: 
     let function = find(scope, name)?;
     require(!function.aliases.contains_key(alias), ErrorKind::Conflict, "the alias exists already")?;
     function.version(version)?.require_ready(now)?;
-    let stored = Stored { version, canary: None, revision, wiring: Wiring::default() };
+    let stored = Stored { version: Some(version), canary: None, revision, wiring: Wiring::default() };
     Ok(function.aliases.entry(alias.clone()).or_insert(stored).view(alias, now))
 }
 
@@ -86,13 +89,22 @@ pub(crate) fn update(
 
     let stored = named(function, alias)?;
     if let Some(allocation) = &mut stored.wiring.provisioned
-        && stored.version != version
+        && let Some(before) = stored.version.filter(|before| *before != version)
     {
-        let warm = allocation.moving_from.filter(|_| now < allocation.ready_at).unwrap_or(stored.version);
+        let warm = allocation.moving_from.filter(|_| now < allocation.ready_at).unwrap_or(before);
         allocation.moving_from = (warm != version).then_some(warm);
         allocation.ready_at = if warm == version { now } else { now + provisioning_time };
     }
-    (stored.version, stored.canary, stored.revision) = (version, canary, next_revision);
+    (stored.version, stored.canary, stored.revision) = (Some(version), canary, next_revision);
+    Ok(stored.view(alias, now))
+}
+
+pub(crate) fn follow_latest(scope: &mut Scope, name: &str, alias: &AliasName, revision: &RevisionId) -> Outcome<Alias> {
+    let (now, next_revision) = (scope.now, scope.ids.next());
+    let stored = named(find(scope, name)?, alias)?;
+    require(stored.revision == *revision, ErrorKind::Stale, "the RevisionId does not match")?;
+    valid(stored.wiring.provisioned.is_none(), NOT_ON_LATEST)?;
+    (stored.version, stored.canary, stored.revision) = (None, None, next_revision);
     Ok(stored.view(alias, now))
 }
 
@@ -116,6 +128,7 @@ pub(crate) fn provision(scope: &mut Scope, name: &str, alias: &AliasName, instan
     let stored = named(function, alias)?;
     valid(stored.canary(now).is_none(), "an alias with weights cannot be given provisioned concurrency")?;
     let version = stored.version;
+    valid(version.is_some(), NOT_ON_LATEST)?;
     let others = || function.aliases.iter().filter(|(other, _)| *other != alias).map(|(_, stored)| stored);
     let is_taken = others().any(|other| other.version == version && other.wiring.provisioned.is_some());
     require(!is_taken, ErrorKind::Conflict, "the version has provisioned concurrency through another alias")?;

@@ -87,11 +87,11 @@ impl Function {
 
     pub fn edition(&self, qualifier: &Qualifier) -> Option<(Option<Version>, &Edition)> {
         let version = match qualifier {
-            Qualifier::Latest => return Some((None, &self.latest)),
-            Qualifier::Version(version) => *version,
+            Qualifier::Latest => None,
+            Qualifier::Version(version) => Some(*version),
             Qualifier::Alias(alias) => self.aliases.get(alias)?.version,
         };
-        Some((Some(version), self.versions.get(&version)?))
+        Some((version, version.map_or(Some(&self.latest), |version| self.versions.get(&version))?))
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) fn update(
     scope: &mut Scope,
     name: &str,
     id: &MappingId,
-    alias: &AliasName,
+    alias: Option<&AliasName>,
     wanted: Option<&Mapping>,
 ) -> Outcome {
     let (now, until) = (scope.now, scope.now + scope.options.update_time);
@@ -66,10 +66,10 @@ pub(crate) fn update(
     let options = wanted.unwrap_or(&old).clone();
     let Mapping { source, topic, consumer_group, starting_position, .. } = old;
     let mapping = Mapping { source, topic, consumer_group, starting_position, ..options }.normalised();
-    check(scope, name, Some(alias), Some(id), &mapping)?;
+    check(scope, name, alias, Some(id), &mapping)?;
     let stored = all(scope).get_mut(id).ok_or_else(missing)?;
     stored.begin_transition(now, until)?;
-    (stored.function, stored.alias, stored.mapping) = (name.to_owned(), Some(alias.clone()), mapping);
+    (stored.function, stored.alias, stored.mapping) = (name.to_owned(), alias.cloned(), mapping);
     Ok(())
 }
 

@@ -129,7 +129,7 @@ impl Goal<'_> {
             if mapping.busy {
                 return poll(Poll::lambda(place, Query::Mappings(None), "a trigger to come to rest"));
             }
-            return write(place, Action::RetargetMapping { id: mapping.id.clone(), alias: name.clone() });
+            return write(place, Action::RetargetMapping { id: mapping.id.clone(), alias: Some(name.clone()) });
         }
 
         let content = self.read(Qualifier::Version(version))?.map(|live| &live.content);
