@@ -54,13 +54,14 @@ impl Context<'_> {
     pub fn title(&self, address: &Address, definition: &Definition, mark: Mark) -> Decided<Title> {
         let refuse =
             |why: &str, hint: &str| fail(Problem::new(Reason::NotOwned, format!("{address} {why}")).hint(hint));
-        match (mark, self.state.inventory.get(address)) {
+        match (mark.clone(), self.state.inventory.get(address)) {
             _ if self.is_observing() => Ok(Title::Adopted),
             (Mark::Theirs(owner), _) => {
                 refuse(&format!("belongs to {owner}"), "give it another `name`, or remove it there with `retain: true`")
             }
             (Mark::Absent | Mark::Ours, Some(record)) if record.adopted => Ok(Title::Adopted),
             (Mark::Absent, _) | (Mark::Ours, Some(_)) => Ok(Title::Made),
+            _ if self.takes_back(address, &mark) => Ok(Title::Adopted),
             (Mark::Ours, None) if self.terms.recover => Ok(Title::Recovered),
             (Mark::Unmarked | Mark::Ours, _) if definition.adopt => Ok(Title::Adopted),
             (Mark::Ours, None) => refuse(
@@ -76,6 +77,11 @@ impl Context<'_> {
                 "set `adopt: true` to take it over, or give it another `name`",
             ),
         }
+    }
+
+    /// What was retained needs no `adopt`. If it should have kept its mark and has none, it is another of that name.
+    fn takes_back(&self, address: &Address, mark: &Mark) -> bool {
+        (*mark == Mark::Ours || !address.keeps_its_mark()) && self.state.was_retained(address)
     }
 
     /// Passes when the resource may be changed. One that someone else has made since it was admitted is adopted, or not
@@ -121,6 +127,14 @@ impl Retagging {
             found: found.get(key).cloned(),
         };
         self.set.keys().chain(&self.remove).map(|key| drift(subject.key, &written, difference(key))).collect()
+    }
+}
+
+impl Owned<'_> {
+    /// Passes once the owner's tag is off. `untag` is the write for this kind of resource.
+    pub fn let_go(&self, cx: &Context, untag: fn(BTreeSet<String>) -> Action) -> Decided<()> {
+        self.claim(|record| record.untagged = record.retain)?;
+        cx.once(self.place(), untag([OWNER_TAG.into()].into()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! SSM parameters. Writes and tag reads are scarce, so each is made only when it must be.
 
-use super::{Context, Decided, Mark, OWNER_TAG, Owned, Retagging, Subject, drift, write};
+use super::{Context, Decided, Mark, Owned, Retagging, Subject, drift, write};
 use crate::cloud::{Action, LiveParameter, Reply};
 use crate::model::{Parameter, ParameterSettings};
 use crate::report::Drift;
@@ -68,9 +68,7 @@ pub(super) fn examine(cx: &Context, subject: &Subject, parameter: &Parameter) ->
 
 pub(super) fn remove(cx: &Context, owned: &Owned) -> Decided<()> {
     match mark(cx, owned.address)? {
-        Mark::Ours if owned.record.outlives_git() => {
-            cx.once(owned.place(), Action::UntagParameter([OWNER_TAG.into()].into()))
-        }
+        Mark::Ours if owned.record.outlives_git() => owned.let_go(cx, Action::UntagParameter),
         Mark::Ours => cx.once(owned.place(), Action::DeleteParameter),
         _ => Ok(()),
     }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
-use super::{Context, Decided, Mark, Next, OWNER_TAG, Owned, all, layer, parameter, stack, wiring};
+use super::{Context, Decided, Mark, Next, Owned, all, layer, parameter, stack, wiring};
 use crate::cloud::{Action, Qualifier};
+use crate::graph::Node;
 use crate::report::Waiting;
 use crate::state::{Address, Happening, Part, Sequence, State, Wire};
-use crate::{CommitId, Kind, Version};
+use crate::{CommitId, Kind, ResourceKey, Version};
 
 /// Deleting more resources than this at once waits for an approval, as does deleting more than half.
 const MOST_DELETIONS: usize = 5;
@@ -101,7 +102,8 @@ fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<S
     }))
 }
 
-fn hold(state: &State, address: &Address, held: &mut BTreeSet<Address>) {
+/// Adds the resource to `held`, with all that it needs.
+pub fn hold(state: &State, address: &Address, held: &mut BTreeSet<Address>) {
     let mut pending = vec![address];
     while let Some(address) = pending.pop() {
         if held.insert(address.clone()) {
@@ -172,7 +174,7 @@ fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {
 
 fn remove_function(cx: &Context, owned: &Owned) -> Decided<()> {
     match (function_mark(cx, owned)?, owned.record.outlives_git()) {
-        (Mark::Ours, true) => cx.once(owned.place(), Action::UntagFunction([OWNER_TAG.into()].into())),
+        (Mark::Ours, true) => owned.let_go(cx, Action::UntagFunction),
         (mark @ (Mark::Ours | Mark::Absent), false) => {
             // These would outlive their function.
             let outlives = |wire: &&Wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_));
@@ -194,21 +196,37 @@ pub fn cut_wires(cx: &Context, address: &Address, wires: &[Wire]) -> Decided<()>
     wires.iter().filter(is_left).try_for_each(|wire| wiring::cut(cx, &owned, wire))
 }
 
-/// Deletes the versions that driftless made, and that neither a kept release nor any alias needs.
-pub fn delete_surplus(cx: &Context, address: &Address, oldest: Sequence) -> Decided<()> {
-    let Some(owned) = cx.owned(address) else { return Ok(()) };
-    for kept in owned.record.versions.surplus(oldest, cx.terms.environment.keep) {
-        if address.kind == Kind::Layer {
-            layer::delete_version(cx, &owned, kept)?;
-        } else if !kept.foreign {
-            if function_mark(cx, &owned)? != Mark::Ours || is_behind_an_alias(cx, &owned, kept.version)? {
-                continue;
-            }
-            cx.once(owned.place(), Action::DeleteVersion(kept.version))?;
-        }
-        owned.note(|record| record.versions.forget(kept.version))?;
+/// The versions that no rollout from `oldest` on needs. What is leaving, has not returned, or is `troubled` may still use
+/// one that no release names, so its own stay, and those of what it needs.
+pub fn surplus(cx: &Context, oldest: Sequence, troubled: &BTreeSet<ResourceKey>) -> Vec<(Address, Version)> {
+    let unsettled: BTreeSet<ResourceKey> = cx.state.unsettled(cx.release).iter().map(Node::resource).collect();
+    let settled = cx.release.addresses().filter(|(key, _)| !troubled.contains(key) && !unsettled.contains(key));
+    let settled: BTreeSet<Address> = settled.map(|(_, address)| address).collect();
+    let mut held = BTreeSet::new();
+    for address in cx.state.inventory.keys().filter(|address| !settled.contains(address)) {
+        hold(cx.state, address, &mut held);
     }
-    Ok(())
+    let records = cx.state.inventory.iter().filter(|(address, _)| !held.contains(address));
+    let versions = records.flat_map(|(address, record)| {
+        let surplus = record.versions.surplus(oldest, cx.terms.environment.keep);
+        surplus.into_iter().map(|kept| (address.clone(), kept.version))
+    });
+    versions.collect()
+}
+
+/// Deletes a version that driftless made, unless an alias has it or its layer is retained, and forgets it.
+pub fn delete_version(cx: &Context, address: &Address, version: Version) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    let Some(kept) = owned.record.versions.get(version) else { return Ok(()) };
+    match address.kind {
+        // Functions of other projects name a layer by its version.
+        Kind::Layer if owned.record.retain => {}
+        Kind::Layer => layer::delete_version(cx, &owned, kept)?,
+        _ if kept.foreign => {}
+        _ if function_mark(cx, &owned)? != Mark::Ours || is_behind_an_alias(cx, &owned, version)? => return Ok(()),
+        _ => cx.once(owned.place(), Action::DeleteVersion(version))?,
+    }
+    owned.note(|record| record.versions.forget(version))
 }
 
 fn is_behind_an_alias(cx: &Context, owned: &Owned, version: Version) -> Decided<bool> {

@@ -52,6 +52,9 @@ pub struct Record {
     pub adopted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retain: bool,
+    /// It is retained, and driftless is taking its tag off.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untagged: bool,
     /// `None` until it has been brought to a definition, and again once a rollout that touched it is given up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deployed: Option<Stamp>,
@@ -88,6 +91,7 @@ impl Record {
             commit,
             adopted: false,
             retain: false,
+            untagged: false,
             deployed: None,
             needs: BTreeSet::new(),
             tags: BTreeSet::new(),

@@ -5,6 +5,7 @@ mod document;
 mod failure;
 mod history;
 mod inventory;
+mod let_go;
 mod retention;
 mod rollout;
 mod stack;
@@ -19,6 +20,7 @@ pub use failure::*;
 pub use history::*;
 pub use inventory::*;
 use jiff::{SignedDuration, Timestamp};
+pub use let_go::*;
 pub use rollout::*;
 use serde::{Deserialize, Serialize};
 pub use stack::*;
@@ -55,6 +57,9 @@ pub struct State {
     pub spent: BTreeSet<Serial>,
     /// Boxed, since a map has room for eleven entries even when it holds one.
     pub inventory: BTreeMap<Address, Box<Record>>,
+    /// What was let go, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub let_go: VecDeque<Tombstone>,
     pub artifacts: BTreeMap<SourceId, Shelved>,
     /// The regions whose buckets have held artifacts.
     pub regions: BTreeSet<Region>,

@@ -1,6 +1,7 @@
 //! How far back releases, artifacts and versions are kept.
 
-use super::{Address, Sequence, State};
+use super::{Sequence, State};
+use crate::Release;
 
 impl State {
     /// The first of the last `keep` good rollouts, or the previous good one if that is older.
@@ -9,16 +10,10 @@ impl State {
         last.chain(self.previous_good()).map(|deployment| deployment.sequence).min().unwrap_or_default()
     }
 
-    /// Drops the releases before `oldest`, and the artifacts that only they needed.
-    pub fn trim(&mut self, oldest: Sequence) {
+    /// Drops the releases before `oldest`, and the artifacts that neither a later one nor `running` needs.
+    pub fn trim(&mut self, oldest: Sequence, running: &Release) {
         self.deployments.retain(|deployment| deployment.sequence >= oldest);
-        self.artifacts.retain(|_, shelved| shelved.used >= oldest);
+        self.artifacts.retain(|source, shelved| shelved.used >= oldest || running.artifacts.contains_key(source));
         self.inventory.values_mut().for_each(|record| record.versions.trim(oldest));
-    }
-
-    /// The resources that have versions to delete.
-    pub fn with_surplus(&self, oldest: Sequence, keep: usize) -> Vec<Address> {
-        let records = self.inventory.iter().filter(|(_, record)| !record.versions.surplus(oldest, keep).is_empty());
-        records.map(|(address, _)| address.clone()).collect()
     }
 }

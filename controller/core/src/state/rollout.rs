@@ -132,7 +132,8 @@ impl State {
         }
         for (key, address) in release.addresses() {
             let Some(record) = self.inventory.get_mut(&address) else { continue };
-            record.departed = None;
+            self.let_go.retain(|it| it.address != address);
+            (record.departed, record.untagged) = (None, false);
             record.key = key.key.clone();
             record.versions.mark(deployment.sequence);
             if changed.contains(key) {

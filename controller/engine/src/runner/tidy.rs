@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use driftless_core::CommitId;
 use driftless_core::planner::Purpose;
+use driftless_core::state::Sequence;
 
 use super::Runner;
 use crate::ledger::Abort;
@@ -32,15 +33,19 @@ impl Runner {
         let state = self.session.ledger.state();
         let is_departing = |key| state.inventory.iter().any(|(at, it)| it.departed.is_some() && it.resource(at) == key);
         self.examined.retain(|node, _| work.release.digest(node).is_some() || is_departing(node.resource()));
+        let owned = state.inventory.len();
         drop(state);
         let work = Work { priority: Priority::Check, ..work };
         let mut halts = work.prune().await.unless_aborted()?;
         if halts.waiting.is_empty() && halts.problems.is_empty() {
             self.spend_approvals();
-            if self.is_untidy {
-                halts = self.delete_the_old(&work).await.err().unwrap_or_default().unless_aborted()?;
-                self.is_untidy = !halts.problems.is_empty();
-            }
+        }
+        // What was removed just now no longer holds on to old versions.
+        self.is_untidy |= self.session.ledger.view(|state| state.inventory.len()) < owned;
+        if self.is_untidy && !halts.is_hopeless() {
+            let left = self.delete_the_old(&work).await.unless_aborted()?;
+            self.is_untidy = !left.problems.is_empty();
+            halts.absorb(left);
         }
         Ok(halts)
     }
@@ -58,19 +63,22 @@ impl Runner {
         }
     }
 
-    async fn delete_the_old(&self, work: &Work) -> Result<(), Halts> {
-        let (ledger, keep) = (&self.session.ledger, self.brief.environment.keep);
-        // What has not returned, or could not be refreshed, may still use a version that no release names.
-        let has_stragglers = ledger.view(|state| !state.unsettled(&work.release).is_empty());
-        if has_stragglers || self.examined.values().any(|examined| examined.problem.is_some()) {
+    async fn delete_the_old(&mut self, work: &Work) -> Halts {
+        let oldest = self.session.ledger.view(|state| state.oldest_kept(self.brief.environment.keep));
+        let mut halts = self.delete_old_releases(oldest).await.err().unwrap_or_default();
+        let troubled = self.examined.iter().filter(|(_, examined)| examined.problem.is_some());
+        let troubled = troubled.map(|(node, _)| node.resource()).collect();
+        halts.absorb(work.delete_surplus_versions(oldest, &troubled).await);
+        halts
+    }
+
+    async fn delete_old_releases(&mut self, oldest: Sequence) -> Result<(), Halts> {
+        if self.session.ledger.view(|state| state.deployments.first().map(|it| it.sequence)) == Some(oldest) {
             return Ok(());
         }
-        let (oldest, first) =
-            ledger.view(|state| (state.oldest_kept(keep), state.deployments.first().map(|it| it.sequence)));
-        if first != Some(oldest) {
-            ledger.edit(|state| state.trim(oldest));
-            self.session.clear_bucket().await?;
-        }
-        work.delete_surplus_versions(oldest).await.into_result()
+        // What waits to be deleted is healed from its last release, however old that is.
+        let Some(healing) = self.healing_work().await? else { return Ok(()) };
+        self.session.ledger.edit(|state| state.trim(oldest, &healing.release));
+        Ok(self.session.clear_bucket().await?)
     }
 }

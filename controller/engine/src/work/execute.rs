@@ -88,7 +88,7 @@ impl Work {
             Next::Write(write) => self.write(write, run).await?,
             Next::Poll(poll) => self.poll(poll, run).await?,
             Next::Note(address, Some(record)) => drop(ledger.edit(|state| state.inventory.insert(address, record))),
-            Next::Note(address, None) => drop(ledger.edit(|state| state.inventory.remove(&address))),
+            Next::Note(address, None) => ledger.edit(|state| state.forget(&address)),
             Next::Claim(address, record) => {
                 ledger.edit(|state| state.inventory.insert(address, record));
                 if !self.session.is_onlooker {

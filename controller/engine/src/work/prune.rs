@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftless_core::ResourceKey;
 use driftless_core::model::Artifact;
 use driftless_core::planner::{self, Pruning};
 use driftless_core::report::Problem;
 use driftless_core::state::{Address, Happening, Sequence, State, Wire};
+use driftless_core::{ResourceKey, Version};
 
 use super::{Halt, Halts, Work};
 use crate::retry::patiently;
@@ -24,16 +24,24 @@ impl Work {
         };
         let (_, mut halts) = self.each("pruning", wires.into_iter().collect(), cut).await;
 
-        for round in rounds {
+        let mut staying = BTreeSet::new();
+        for mut round in rounds {
+            round.retain(|address| !staying.contains(address));
             let remove = async |address: Address| {
                 let resource = self.resource_at(&address);
                 let is_let_go = self.run(resource.as_ref(), |cx| planner::is_let_go(cx, &address)).await?;
                 self.run(resource.as_ref(), |cx| planner::remove(cx, &address)).await?;
                 // A stack of triggers goes with its last trigger, which is its function's change.
-                Ok(resource.is_none_or(|it| !it.key.holds_triggers()).then_some((address, is_let_go)))
+                Ok((address, resource.is_none_or(|it| !it.key.holds_triggers()).then_some(is_let_go)))
             };
-            let (removed, round_halts) = self.each("pruning", round, remove).await;
-            let mut removed: Vec<_> = removed.into_iter().flatten().collect();
+            let (removed, round_halts) = self.each("pruning", round.clone(), remove).await;
+            // What a resource needs stays for as long as it does.
+            let done: BTreeSet<&Address> = removed.iter().map(|(address, _)| address).collect();
+            for failed in round.iter().filter(|address| !done.contains(address)) {
+                self.session.ledger.view(|state| planner::hold(state, failed, &mut staying));
+            }
+            let mut removed: Vec<_> =
+                removed.into_iter().filter_map(|(at, is_let_go)| Some((at, is_let_go?))).collect();
             removed.retain(|(address, _)| self.resource_at(address).is_none());
             removed.sort();
             for (is_let_go, happening) in [(false, Happening::Deleted as fn(_) -> _), (true, Happening::LetGo)] {
@@ -42,9 +50,8 @@ impl Work {
                     self.session.log(happening(addresses.collect()));
                 }
             }
-            // What a resource needs stays for as long as it does.
-            if let Err(round_halts) = round_halts.into_result() {
-                halts.absorb(round_halts);
+            halts.absorb(round_halts);
+            if halts.is_hopeless() {
                 break;
             }
         }
@@ -53,19 +60,22 @@ impl Work {
     }
 
     /// A version that cannot be deleted yet, such as one that Lambda@Edge still has replicas of, is tried next time.
-    pub async fn delete_surplus_versions(&self, oldest: Sequence) -> Halts {
-        let addresses = self.session.ledger.view(|state| state.with_surplus(oldest, self.terms.environment.keep));
-        let job = async |address: Address| {
-            self.run(self.resource_at(&address).as_ref(), |cx| planner::delete_surplus(cx, &address, oldest)).await
+    pub async fn delete_surplus_versions(&self, oldest: Sequence, troubled: &BTreeSet<ResourceKey>) -> Halts {
+        let surplus = match self.run(None, |cx| Ok(planner::surplus(cx, oldest, troubled))).await {
+            Ok(surplus) => surplus,
+            Err(halt) => return halt.into(),
         };
-        let (_, mut halts) = self.each("tidying", addresses, job).await;
+        let job = async |(address, version): (Address, Version)| {
+            self.run(self.resource_at(&address).as_ref(), |cx| planner::delete_version(cx, &address, version)).await
+        };
+        let (_, mut halts) = self.each("tidying", surplus, job).await;
         for problem in halts.problems.drain(..) {
             tracing::warn!(environment = %self.session.home.name, "an old version stays for now: {problem}");
         }
         halts
     }
 
-    fn resource_at(&self, address: &Address) -> Option<ResourceKey> {
+    pub(super) fn resource_at(&self, address: &Address) -> Option<ResourceKey> {
         self.session.ledger.view(|state| state.inventory.get(address).map(|record| record.resource(address)))
     }
 }
@@ -94,7 +104,8 @@ impl Session {
     }
 
     fn needed_objects(&self, state: &State) -> BTreeSet<String> {
-        let releases = state.deployments.iter().map(|deployment| self.store.layout.release(&deployment.release));
+        let releases = state.deployments.iter().map(|deployment| deployment.release).chain(state.running());
+        let releases = releases.map(|release| self.store.layout.release(&release));
         let artifacts = state.artifacts.values().filter_map(|shelved| match &shelved.artifact {
             Artifact::Stored { object, .. } => Some(object.key.clone()),
             Artifact::Image { .. } => None,

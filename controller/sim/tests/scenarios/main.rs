@@ -3,6 +3,7 @@
 
 mod branches;
 mod buckets;
+mod collecting;
 mod controller;
 mod controls;
 mod deploying;

@@ -156,3 +156,15 @@ async fn a_trigger_that_a_failed_rollout_made_or_moved_goes_back_though_reads_la
         assert_eq!(mappings().map(Vec::from_iter), wanted);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn reserved_and_provisioned_concurrency_are_lowered_in_one_commit() {
+    let world = World::new();
+    world.code("api", "v1");
+    for (reserved, provisioned) in [(20, 10), (4, 2), (0, 0)] {
+        let fields = format!("reservedConcurrency: {reserved}, provisionedConcurrency: {provisioned}");
+        world.declare(TEST, &format!("functions: {{ api: {{ code: api, {fields} }} }}"));
+        world.ship().await;
+        assert_eq!(world.aws.function("shop-test-api").unwrap().reserved_concurrency, Some(reserved));
+    }
+}
