@@ -90,6 +90,9 @@ impl Seen {
         if let Answer::Parameter(Some(LiveParameter { value, .. })) | Answer::Secret(Some(value)) = &answer {
             self.redactor.add(value.expose());
         }
+        if let Answer::ParameterHistory(history) = &answer {
+            history.values().for_each(|version| self.redactor.add(version.value.expose()));
+        }
         self.places.entry(read.place).or_default().answers.insert(read.query, answer);
     }
 
