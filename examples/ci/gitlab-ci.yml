@@ -1,7 +1,7 @@
 # Keeps one comment on each merge request, with its plan. On the default branch, builds the zips that are missing and
 # deploys as far as the gates allow. Goes in .gitlab-ci.yml.
 default:
-  image: node:22-bookworm
+  image: node:26
   id_tokens:
     AWS_ID_TOKEN: { aud: sts.amazonaws.com }
   before_script:

@@ -8,7 +8,7 @@ const [bundle] = buildSync({
   entryPoints: [`services/${key}/index.ts`],
   bundle: true,
   platform: "node",
-  target: "node22",
+  target: "node26",
   write: false,
 }).outputFiles;
 

@@ -7,7 +7,7 @@ http:
   auth: iam
 
 defaults:
-  runtime: nodejs22.x
+  runtime: nodejs26.x
   handler: index.handler
   role: ${stack:roles.FunctionRole}
   logging: { retention: 14 }

@@ -17,6 +17,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - name: Install driftless
         env:
           ARCHIVE: ${{ vars.DRIFTLESS_ARCHIVE }}
