@@ -40,6 +40,21 @@ pub trait Files: Send + Sync {
     /// Writes out a file's bytes, or a symlink's target.
     fn copy(&self, path: &str, to: &mut dyn Write) -> Result<(), FileError>;
 
+    /// Whether there is one at any depth of the directory.
+    fn has_symlinks(&self, directory: &str) -> Result<bool, FileError> {
+        let mut pending = vec![directory.to_owned()];
+        while let Some(parent) = pending.pop() {
+            for (name, entry) in self.list(&parent)? {
+                match entry.kind {
+                    EntryKind::Symlink => return Ok(true),
+                    EntryKind::Directory => pending.push(crate::path::join(&parent, &name)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(false)
+    }
+
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
         let mut bytes = Vec::new();
         self.copy(path, &mut bytes)?;

@@ -87,6 +87,10 @@ impl Files for Recorder {
         self.files.list(directory)
     }
 
+    fn has_symlinks(&self, directory: &str) -> Result<bool, FileError> {
+        self.files.has_symlinks(directory)
+    }
+
     fn size(&self, path: &str) -> Result<u64, FileError> {
         self.files.size(path)
     }

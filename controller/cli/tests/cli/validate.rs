@@ -35,7 +35,7 @@ fn json_lists_the_mistakes() {
 #[test]
 fn code_that_cannot_be_packaged_is_named_once() {
     let shop = Shop::new();
-    shop.git.symlink("services/api/src/secret", "../../../base.yaml").unwrap();
+    shop.git.symlink("services/api/src/secret", "../../../../secret").unwrap();
     assert_snapshot!(shop.run("validate"));
 }
 

@@ -19,6 +19,7 @@ mod wiring;
 pub use closure::*;
 pub use definition::*;
 pub use environment::*;
+pub use filter::Selected;
 pub use function::*;
 pub use layer::*;
 pub use parameter::*;

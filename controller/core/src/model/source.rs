@@ -11,7 +11,7 @@ use crate::{CodeSha, Digest, ObjectId, Region};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
-    /// `content` is the tree's id, or under a filter a hash of the files that pass it.
+    /// `content` is the tree's id, or with a filter or symlinks that lead out of it, a hash of the files in the package.
     Directory {
         path: String,
         filter: Filter,

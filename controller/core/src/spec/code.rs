@@ -8,7 +8,9 @@ use serde::Deserialize;
 use super::paths::{Found, Lookup};
 use super::scope::Scope;
 use crate::model::{Filter, Object, Source, names};
+use crate::path::join;
 use crate::templated::Flaw;
+use crate::templated::tree::Node;
 use crate::{Cursor, Digest, EntryKind, ObjectId};
 
 /// git's id for a tree with nothing in it.
@@ -28,11 +30,15 @@ pub(super) struct CodeEntry {
     image: Option<String>,
 }
 
-/// The content of filtered directories, by tree and filter, since many functions and environments share one.
+/// The content of directories, by path and filter, since many functions and environments share one.
 #[derive(Debug, Default)]
-pub(super) struct Contents(HashMap<(ObjectId, Digest), ObjectId>);
+pub(super) struct Contents(HashMap<(String, Digest), ObjectId>);
 
 impl Contents {
+    pub fn function_source(&mut self, scope: &Scope<'_>, function: &Cursor<'_>) -> Option<Source> {
+        self.source(scope, &function.field("code")).inspect(|code| check_bootstrap(code, scope, function))
+    }
+
     pub fn source(&mut self, scope: &Scope<'_>, at: &Cursor<'_>) -> Option<Source> {
         at.fixed();
         let Some(node) = at.node() else {
@@ -82,10 +88,10 @@ impl Contents {
         let (is_zip, Found { path, entry }) = (found.is_zip(), found);
         match entry.kind {
             EntryKind::Directory if entry.id.as_str() == EMPTY_TREE => Err(lookup.flaw("has no files")),
-            EntryKind::Directory if filter.is_empty() => Ok(Source::Directory { path, filter, content: entry.id }),
             EntryKind::Directory => {
-                let key = (entry.id, Digest::of(&filter));
-                let content = self.0.get(&key).cloned().map_or_else(|| filtered(&path, &filter, lookup), Ok)?;
+                let key = (path.clone(), Digest::of(&filter));
+                let content =
+                    self.0.get(&key).cloned().map_or_else(|| content(&path, entry.id, &filter, lookup), Ok)?;
                 self.0.insert(key, content.clone());
                 Ok(Source::Directory { path, filter, content })
             }
@@ -110,13 +116,25 @@ fn check_glob(glob: &str, at: &Cursor<'_>) {
     }
 }
 
-fn filtered(path: &str, filter: &Filter, lookup: &Lookup<'_>) -> Result<ObjectId, Flaw> {
-    let selected = filter.select(lookup.files, path).map_err(|error| lookup.unreadable(error))?;
-    if selected.is_empty() {
-        return Err(lookup
-            .flaw("has no file that passes `include` and `exclude`")
-            .hint("globs are relative to the directory"));
+fn content(path: &str, tree: ObjectId, filter: &Filter, lookup: &Lookup<'_>) -> Result<ObjectId, Flaw> {
+    let nothing =
+        || lookup.flaw("has no file that passes `include` and `exclude`").hint("globs are relative to the directory");
+    filter.content(lookup.files, path, tree).map_err(|error| lookup.unreadable(error))?.ok_or_else(nothing)
+}
+
+/// An OS-only runtime starts the file `bootstrap`, and fails every call if it may not.
+fn check_bootstrap(code: &Source, scope: &Scope<'_>, function: &Cursor<'_>) {
+    let runtime = function.field("runtime").node().and_then(Node::text);
+    let Source::Directory { path, filter, .. } = code else { return };
+    if !runtime.is_some_and(|runtime| runtime.starts_with("provided")) {
+        return;
     }
-    let listing: Vec<_> = selected.iter().map(|(name, entry)| (name, entry.kind as u8, &entry.id)).collect();
-    Ok(Digest::of(&listing).to_string().into())
+    let at = function.field("code");
+    let lookup = scope.lookup("bootstrap", at.span());
+    let Ok(Some(found)) = lookup.follow(&join(path, "bootstrap")) else { return };
+    let is_packaged = || filter.select(lookup.files, path).is_ok_and(|all| all.iter().any(|it| it.name == "bootstrap"));
+    if found.entry.kind == EntryKind::File && is_packaged() {
+        let hint = format!("run `chmod +x {0}`, or on Windows `git update-index --chmod=+x {0}`", found.path);
+        at.report(Flaw::new(at.span(), format!("{} is not executable", found.path)).hint(hint));
+    }
 }

@@ -12,7 +12,7 @@ use crate::{Entry, EntryKind, FileError, Files};
 
 const MAX_SYMLINKS: usize = 16;
 /// Linux's `PATH_MAX`. Git takes a symlink of any length.
-const LONGEST_SYMLINK: u64 = 4096;
+pub(crate) const LONGEST_SYMLINK: u64 = 4096;
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 pub const FILE_NAMES: [&str; 2] = ["driftless.yaml", "driftless.yml"];
 

@@ -53,9 +53,7 @@ impl Renderer {
         let mut resources = BTreeMap::new();
         for (key, node, head) in heads {
             let body = self.flaws.inspect(node, |at| match key.kind {
-                Kind::Function => {
-                    function::function(self.contents.source(scope, &at.field("code")), at).map(Body::Function)
-                }
+                Kind::Function => function::function(self.contents.function_source(scope, at), at).map(Body::Function),
                 Kind::Layer => function::layer(self.contents.source(scope, &at.field("code")), at).map(Body::Layer),
                 Kind::Stack => self.templates.stack(key, &head.place, scope, at).map(Body::Stack),
                 Kind::Parameter => plain.parameter(at).map(Body::Parameter),

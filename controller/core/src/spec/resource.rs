@@ -111,7 +111,11 @@ impl Head {
     pub fn read(resource: &ResourceKey, home: &Region, scope: &Scope<'_>, at: &Cursor<'_>) -> Self {
         fields_of::<Common>().iter().for_each(|name| at.field(name).fixed());
         let common = part::<Common>(at).1.unwrap_or_default();
-        let name = common.name.unwrap_or_else(|| scope.default_name(resource.key.as_str()));
+        let name = common.name.unwrap_or_else(|| match scope.default_name(resource.key.as_str()) {
+            // CloudFormation takes no `_` in a name.
+            name if resource.kind == Kind::Stack => name.replace('_', "-"),
+            name => name,
+        });
         check_name(resource.kind, &name, &at.field("name"));
         at.field("region")
             .require(common.region.as_deref().is_none_or(names::is_region), "must be a region such as us-east-1");

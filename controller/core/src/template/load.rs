@@ -138,7 +138,10 @@ impl Loader<'_> {
             Content::Template => Ok(Source::Template(self.nested_template(&found)?.into())),
             Content::Code if found.is_zip() => Ok(Source::Zip { path: found.path, content: found.entry.id }),
             Content::Code if found.entry.kind == EntryKind::Directory => {
-                Ok(Source::Directory { path: found.path, filter: Filter::default(), content: found.entry.id })
+                let (filter, files) = (Filter::default(), self.lookup(directory, &mention.typed).files);
+                let content = filter.content(files, &found.path, found.entry.id.clone());
+                let content = content.map_err(|error| TemplateError::new(error.to_string()))?;
+                Ok(Source::Directory { path: found.path, filter, content: content.unwrap_or(found.entry.id) })
             }
             Content::Code => Err(TemplateError::new(format!("{} is neither a directory nor a zip", found.path))
                 .hint("name the directory that holds the code")),

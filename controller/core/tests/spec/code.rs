@@ -50,7 +50,7 @@ fn globs_match_as_in_gitignore() {
     let select = |include: &str, exclude: &str| {
         let globs = |text: &str| text.split_whitespace().map(str::to_owned).collect();
         let selected = Filter { include: globs(include), exclude: globs(exclude) }.select(&files, "d").unwrap();
-        selected.into_iter().map(|(path, _)| path).collect::<Vec<_>>().join(" ")
+        selected.into_iter().map(|it| it.name).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(select("*.py", ""), "a.py lib/b.py lib/tests/t.py");
     assert_eq!(select("./*.py", ""), "a.py");
@@ -109,4 +109,42 @@ fn code_that_cannot_be_packaged_is_refused() {
     let mut files = with_code("vendor");
     files.insert("vendor", EntryKind::Submodule, "");
     assert_refused(&files, "`vendor` is a submodule");
+}
+
+fn with_links(code: &str, links: &[(&str, &str)]) -> MemoryFiles {
+    let mut files = with_code(code).with("shared/a.py", "").with("shared/a.md", "");
+    links.iter().for_each(|(path, target)| files.insert(path, EntryKind::Symlink, *target));
+    files
+}
+
+#[test]
+fn a_symlink_within_the_package_leaves_it_known_by_its_tree() {
+    let files = with_links("src", &[("src/tests/app.py", "../app.py")]);
+    let content = files.entry("src").unwrap().unwrap().id;
+    assert_eq!(source(&files), Source::Directory { path: "src".to_owned(), filter: Filter::default(), content });
+}
+
+#[test]
+fn what_a_symlink_brings_in_is_filtered_by_its_name_in_the_package() {
+    let files = with_links("src", &[("src/lib", "../shared"), ("shared/b.py", "a.py"), ("src/up", "..")]);
+    let filter = Filter { include: vec!["lib/*.py".to_owned()], exclude: Vec::new() };
+    let selected = filter.select(&files, "src").unwrap();
+    let selected: Vec<_> = selected.iter().map(|it| (it.name.as_str(), it.path.as_str())).collect();
+    assert_eq!(selected, [("lib/a.py", "shared/a.py"), ("lib/b.py", "shared/a.py")]);
+}
+
+#[test]
+fn symlinks_that_go_round_or_bring_in_a_broken_one_are_refused() {
+    assert_refused(&with_links("src", &[("src/up", "..")]), "src/up: it is a symlink that leads round in a circle");
+    let broken = with_links("src", &[("src/lib", "../shared"), ("shared/gone", "nowhere")]);
+    assert_refused(&broken, "shared/gone: it is a symlink to nothing");
+}
+
+#[test]
+fn a_bootstrap_that_an_os_only_runtime_could_not_start_is_refused() {
+    let mut files = with_api("runtime: provided.al2023").with("src/bootstrap", "#!/bin/sh");
+    assert_refused(&files, "src/bootstrap is not executable (run `chmod +x src/bootstrap`");
+    files.insert("src/bootstrap", EntryKind::Executable, "#!/bin/sh");
+    blueprint(&files);
+    blueprint(&with_api("").with("src/bootstrap", "some text"));
 }

@@ -64,3 +64,11 @@ fn a_mistake_inside_a_template_names_the_template() {
     let template = "Transform: AWS::Serverless-2016-10-31\nResources:\n  Fn:\n    Type: AWS::Serverless::Function\n    Properties:\n      CodeUri: gone";
     assert_refused(&with_base("", "").with("base.yaml", template), "base.yaml:6: ");
 }
+
+#[test]
+fn a_default_name_has_hyphens_in_place_of_underscores() {
+    let yaml =
+        "project: shop\nenvironments: { load_test: { region: eu-west-1 } }\nstacks: { my_data: { template: t.yaml } }";
+    let blueprint = blueprint(&bare(yaml).with("t.yaml", "Resources: { Queue: { Type: AWS::SQS::Queue } }"));
+    assert_eq!(definition(&blueprint, "stack:my_data").place.name, "shop-load-test-my-data");
+}

@@ -1,16 +1,20 @@
 //! The files of one commit, or of the working tree at one moment.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use driftless_core::{Entry, EntryKind, FileError, Files};
 use git2::{ErrorCode, ObjectType, Oid, Repository};
+use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::blob;
+
+const KNOWN_TREES: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 
 #[derive(Clone, Copy)]
 pub(super) struct Node {
@@ -79,16 +83,38 @@ impl Snapshot {
     }
 
     fn directory(&self, id: Oid) -> io::Result<Arc<Directory>> {
+        let directory = self.parse(id)?;
+        self.directories.lock().insert(id, directory.clone());
+        Ok(directory)
+    }
+
+    fn parse(&self, id: Oid) -> io::Result<Arc<Directory>> {
         if let Some(directory) = self.directories.lock().get(&id) {
             return Ok(directory.clone());
         }
-        let directory: Arc<Directory> = self.with_git(|repository| {
+        self.with_git(|repository| {
             let tree = repository.find_tree(id)?;
             let node = |entry: &git2::TreeEntry<'_>| Node { mode: entry.filemode().cast_unsigned(), id: entry.id() };
             Ok(Arc::new(tree.iter().map(|entry| (entry.name_bytes().to_vec(), node(&entry))).collect()))
-        })?;
-        self.directories.lock().insert(id, directory.clone());
-        Ok(directory)
+        })
+    }
+
+    /// Asked of all code at each commit, so it keeps no directory, and the answers outlast the snapshot.
+    fn holds_symlinks(&self, tree: Oid) -> io::Result<bool> {
+        static KNOWN: LazyLock<Mutex<LruCache<Oid, bool>>> =
+            LazyLock::new(|| Mutex::new(LruCache::sparse(KNOWN_TREES)));
+        if let Some(known) = KNOWN.lock().get(&tree) {
+            return Ok(*known);
+        }
+        let (mut pending, mut visited, mut found) = (vec![tree], HashSet::new(), false);
+        while let Some(id) = pending.pop().filter(|_| !found) {
+            for node in self.parse(id)?.values() {
+                found |= node.mode == Node::SYMLINK;
+                pending.extend((node.mode == Node::DIRECTORY && visited.insert(node.id)).then_some(node.id));
+            }
+        }
+        KNOWN.lock().put(tree, found);
+        Ok(found)
     }
 
     fn find(&self, path: &str) -> io::Result<Option<Node>> {
@@ -156,6 +182,10 @@ impl Files for Snapshot {
         let children = self.expect(directory, true).and_then(|id| self.directory(id)).map_err(at(directory))?;
         // A name that is not UTF-8 is listed, so that its neighbours can be, but nothing is found under it.
         Ok(children.iter().map(|(name, node)| (String::from_utf8_lossy(name).into_owned(), node.entry())).collect())
+    }
+
+    fn has_symlinks(&self, directory: &str) -> Result<bool, FileError> {
+        self.expect(directory, true).and_then(|id| self.holds_symlinks(id)).map_err(at(directory))
     }
 
     fn size(&self, path: &str) -> Result<u64, FileError> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 
-use driftless_core::model::{Filter, Source};
+use driftless_core::model::{Filter, Selected, Source};
 use driftless_core::{EntryKind, Files};
 use tempfile::TempPath;
 use zip::ZipArchive;
@@ -37,10 +37,6 @@ pub fn inspect(files: &dyn Files, source: &Source) -> Result<()> {
     }
 }
 
-fn join(root: &str, name: &str) -> String {
-    if root.is_empty() { name.to_owned() } else { format!("{root}/{name}") }
-}
-
 /// The directory's members, sorted by name.
 pub(super) fn directory(files: &dyn Files, root: &str, filter: &Filter) -> Result<Vec<Member>> {
     if files.entry(root)?.is_some_and(|entry| entry.kind == EntryKind::Submodule) {
@@ -49,8 +45,7 @@ pub(super) fn directory(files: &dyn Files, root: &str, filter: &Filter) -> Resul
     let shown = if root.is_empty() { "." } else { root };
     let mut members = Vec::new();
     let mut total = 0;
-    for (name, entry) in filter.select(files, root)? {
-        let path = join(root, &name);
+    for Selected { name, path, entry } in filter.select(files, root)? {
         if entry.kind == EntryKind::Submodule {
             return Err(submodule(&path));
         }
@@ -133,7 +128,7 @@ fn refuse_escaping_links(members: &[Member]) -> Result<()> {
         if let Some(target) = &member.target
             && let Err(fault) = follow(&member.name, &links)
         {
-            let hint = "commit a copy in its place, or move shared code into a layer";
+            let hint = "point it at something in the repository, or exclude it";
             return Err(PackageError::refused(&member.path, format!("is a symlink to {target}, which {fault}"), hint));
         }
     }

@@ -202,7 +202,8 @@ async fn what_cannot_be_deployed_is_refused_by_name_before_any_upload() {
     for command in ["init", "add x", "commit -m x"] {
         git(&scratch.path().join("nested/lib"), command);
     }
-    let links = [("up/l", "../good"), ("abs/l", "/opt"), ("chain/d/l", ".."), ("chain/m", "d/l/.."), ("loop/l", "l")];
+    let links =
+        [("up/l", "../../good"), ("abs/l", "/opt"), ("chain/d/l", ".."), ("chain/m", "d/l/.."), ("loop/l", "l")];
     links.iter().for_each(|(path, target)| scratch.symlink(path, target).unwrap());
     let (rig, files) = (Rig::default(), tree(&scratch));
     for (path, expected) in [
@@ -213,7 +214,7 @@ async fn what_cannot_be_deployed_is_refused_by_name_before_any_upload() {
         ("huge.zip", "huge.zip is over Lambda's limit"),
         ("nested", "nested/lib is a git submodule"),
         ("nested/lib", "nested/lib is a git submodule"),
-        ("up", "up/l is a symlink to ../good, which leads out"),
+        ("up", "up/l is a symlink to ../../good, which leads out"),
         ("abs", "abs/l is a symlink to /opt, which leads out"),
         ("chain", "chain/m is a symlink to d/l/.., which leads out"),
         ("loop", "loop/l is a symlink to l, which leads round"),
