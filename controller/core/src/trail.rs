@@ -14,7 +14,7 @@ use crate::{AccountId, Kind, Place, Region};
 /// No IAM ARN or name of a call is longer.
 const LONGEST_NAME: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Queue {
     /// `None` for the environment's own.
     pub account: Option<AccountId>,

@@ -20,7 +20,7 @@ const KEPT_PROJECTS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 pub struct Catalog {
     pub origin: Arc<dyn Origin>,
     /// Where driftless.yaml is, from the repository's root.
-    directory: String,
+    pub(crate) directory: String,
     overlay: Option<Overlay>,
     parsed: Mutex<LruCache<CommitId, Result<Checkout, Invalid>>>,
 }

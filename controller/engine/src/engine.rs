@@ -38,6 +38,8 @@ pub struct Engine {
     pub shutdown: CancellationToken,
     /// Where the receivers of notifications are, unless a brief says otherwise.
     pub receivers: Keyring,
+    /// The process's own, in whose default bucket `run` keeps its list of environments.
+    pub region: Option<Region>,
     pub(crate) readers: Readers,
     pushes: watch::Sender<()>,
     pub(crate) rolls: Rolls,
@@ -68,6 +70,7 @@ impl Engine {
             observes: false,
             shutdown: CancellationToken::new(),
             receivers: Keyring::default(),
+            region: None,
             readers: Readers::default(),
             pushes: watch::Sender::new(()),
             rolls: Rolls::default(),

@@ -23,7 +23,7 @@ impl Layout {
         }
     }
 
-    fn default_bucket(account: &AccountId, region: &Region) -> Bucket {
+    pub(crate) fn default_bucket(account: &AccountId, region: &Region) -> Bucket {
         Bucket { name: format!("driftless-{account}-{region}"), region: region.clone() }
     }
 

@@ -29,7 +29,7 @@ mod turns;
 mod work;
 
 pub use catalog::{Catalog, Checkout, Unloadable};
-pub use claim::Claim;
+pub use claim::{Claim, Shard};
 pub use controller::Schedule;
 pub use deployed::Deployed;
 pub use desk::{Desk, Order};

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use driftless_core::network::refuse_link_local;
 use driftless_core::report::{Problem, Reason};
-use driftless_engine::catch_panic;
 use driftless_engine::git::{self, Address, Credentials, Location, Repository};
-use driftless_engine::ports::{Head, Origin};
+use driftless_engine::ports::{Head, Origin, OriginError};
+use driftless_engine::{Schedule, catch_panic};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -68,7 +68,15 @@ impl Feeds {
         let (mut opened, mut known, mut pushes) = (None, None, self.pushes.clone());
         while self.is_wanted(&key, &sender) {
             pushes.mark_unchanged();
-            let problem = catch_panic(self.poll(&key.0, &key.1, &mut opened, &mut known)).await.flatten().err();
+            let polling = catch_panic(self.poll(&key.0, &key.1, &mut opened, &mut known));
+            let telling = async {
+                tokio::time::sleep(Schedule::GIT_PATIENCE).await;
+                // Until the first poll has ended, this lets its environments heal as they were last defined.
+                let slow = Fetched { known: None, problem: Some(OriginError::slow().into()) };
+                sender.send_if_modified(|current| current.is_none() && current.replace(slow).is_none());
+                std::future::pending().await
+            };
+            let problem = tokio::select! { polled = polling => polled.flatten().err(), never = telling => never };
             let fetched = Some(Fetched { known: known.clone(), problem });
             sender.send_if_modified(|current| std::mem::replace(current, fetched) != *current);
             tokio::select! {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use driftless_core::Digest;
 use driftless_engine::ports::Reporter;
-use driftless_engine::{Engine, Schedule};
+use driftless_engine::{Engine, Schedule, Shard};
 use futures::StreamExt as _;
 use itertools::Itertools as _;
 use kube::api::ListParams;
 use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::{WatchStreamExt as _, watcher};
-use kube::{Api, Client, ResourceExt as _};
+use kube::{Api, Client, Config, ResourceExt as _};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
@@ -64,6 +64,7 @@ impl Error {
 
 pub struct Operator {
     client: Client,
+    cluster: Digest,
     namespaces: BTreeSet<String>,
     shard: Option<String>,
     tenancy: Tenancy,
@@ -73,6 +74,9 @@ pub struct Operator {
 /// What all keepers share.
 pub(crate) struct Context {
     pub client: Client,
+    /// Tells this cluster from others.
+    pub cluster: Digest,
+    pub shard: Shard,
     pub engine: Arc<Engine>,
     pub schedule: Schedule,
     pub tenancy: Tenancy,
@@ -87,7 +91,10 @@ pub(crate) struct Context {
 impl Operator {
     /// Fails at once where it could never work.
     pub async fn connect(Options { namespaces, grants, shard }: Options) -> Result<Self, Error> {
-        let client = Client::try_default().await.map_err(|error| Error::NoCluster(error.into()))?;
+        let no_cluster = |error: kube::Error| Error::NoCluster(error.into());
+        let config = Config::infer().await.map_err(kube::Error::InferConfig).map_err(no_cluster)?;
+        let cluster = config.root_cert.as_ref().map_or_else(|| Digest::of(&config.cluster_url.to_string()), Digest::of);
+        let client = Client::try_from(config).map_err(no_cluster)?;
         let own = client.default_namespace().to_owned();
         let namespaces: BTreeSet<String> = namespaces.into_iter().chain([own.clone()]).collect();
         if let Some(grant) = grants.iter().find(|grant| !namespaces.contains(&grant.namespace)) {
@@ -102,7 +109,7 @@ impl Operator {
         let first = ListParams { label_selector: shard.clone(), ..ListParams::default().limit(1) };
         let listed = Api::<Environment>::namespaced(client.clone(), &own).list(&first).await;
         listed.map_err(|error| Error::Unlisted(own.clone(), error.into()))?;
-        Ok(Self { client, namespaces, shard, tenancy: Tenancy { own, grants }, relay: Arc::default() })
+        Ok(Self { client, cluster, namespaces, shard, tenancy: Tenancy { own, grants }, relay: Arc::default() })
     }
 
     /// The engine must report to this.
@@ -141,8 +148,9 @@ impl Operator {
     }
 
     async fn lead(self, engine: Arc<Engine>, schedule: Schedule) {
-        let Self { client, namespaces, shard, tenancy, relay } = self;
-        let config = watcher::Config { label_selector: shard, ..watcher::Config::default().page_size(100) };
+        let Self { client, cluster, namespaces, shard, tenancy, relay } = self;
+        let config = watcher::Config { label_selector: shard.clone(), ..watcher::Config::default().page_size(100) };
+        let shard = Shard { namespace: tenancy.own.clone(), selector: shard };
         let (mut stores, mut streams) = (BTreeMap::new(), Vec::new());
         for namespace in namespaces {
             let (store, writer) = reflector::store();
@@ -153,7 +161,19 @@ impl Operator {
         let secrets = Arc::new(Secrets::new(client.clone(), schedule.poll / 2));
         let feeds = Feeds::new(secrets.clone(), tenancy.own.clone(), schedule.poll, engine.pushes());
         let (writes, tasks) = (Semaphore::new(WRITES_AT_ONCE), TaskTracker::new());
-        let context = Arc::new(Context { client, engine, schedule, tenancy, relay, feeds, secrets, stores, writes });
+        let context = Arc::new(Context {
+            client,
+            cluster,
+            shard,
+            engine,
+            schedule,
+            tenancy,
+            relay,
+            feeds,
+            secrets,
+            stores,
+            writes,
+        });
 
         let watches = streams.into_iter().map(|(namespace, events)| {
             let mut keepers = Keepers { context: context.clone(), tasks: tasks.clone(), by_name: HashMap::new() };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use driftless_core::EnvName;
+use driftless_core::model::names;
 use driftless_engine::Schedule;
 use driftless_engine::ports::Origin;
 use driftless_kube::Operator;
@@ -93,6 +94,8 @@ impl Run {
         }
         let mut engine = process::engine(aws, Arc::new(audience), self.lease.duration);
         engine.observes = self.observe;
+        let mut regions = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().filter_map(|name| std::env::var(name).ok());
+        engine.region = regions.find(|region| names::is_region(region)).map(Into::into);
         let engine = Arc::new(engine);
 
         process::stop_on_signal(&engine.shutdown, || tracing::info!("stopping, and giving leases back"))?;
@@ -101,7 +104,10 @@ impl Run {
         let address =
             Site { may_be_empty, board, metrics, hook, shutdown: engine.shutdown.clone() }.open(&self.listen).await?;
         if let Door::Repository(workspace) = &door {
-            engine.shutdown.run_until_cancelled(self.require_known_environments(workspace)).await.transpose()?;
+            let checking = tokio::time::timeout(Schedule::GIT_PATIENCE, self.require_known_environments(workspace));
+            if let Some(Ok(checked)) = engine.shutdown.run_until_cancelled(checking).await {
+                checked?;
+            }
         }
         tracing::info!(name = %engine.name, version = %env!("CARGO_PKG_VERSION"), "listening on http://{address}");
 

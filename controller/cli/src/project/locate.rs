@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use driftless_core::model::{Home, names};
 use driftless_core::report::{Problem, Reason};
-use driftless_engine::ports::{Head, Origin};
+use driftless_engine::ports::{Head, Origin, OriginError};
 use driftless_engine::{Brief, Catalog, Desk, Engine};
 
 use super::{Workspace, briefs, select, sole};
@@ -116,7 +116,7 @@ async fn read_branch(workspace: &Workspace) -> Result<(Head, Result<Head, Proble
     };
     let head = match tokio::time::timeout(PATIENCE, origin.head()).await {
         Ok(head) => head.map_err(Problem::from),
-        Err(_) => Err(Problem::new(Reason::Git, "the repository is slow to answer")),
+        Err(_) => Err(OriginError::slow().into()),
     };
     Ok((head.clone().unwrap_or(last), head))
 }

@@ -12,7 +12,8 @@ use crate::notify::Receiver;
 use crate::trail::Queue;
 use crate::{AccountId, EnvName, Key, Kind, ProjectName, Region, ResourceKey};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Environment {
     pub home: Home,
     /// How many good releases stay ready for a rollback.
@@ -34,7 +35,8 @@ pub struct Environment {
 }
 
 /// What says which release an environment runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Definer {
     #[default]
     Repository,
@@ -45,7 +47,7 @@ pub enum Definer {
 }
 
 /// All that it takes to find an environment's state.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Home {
     pub project: ProjectName,
     pub name: EnvName,

@@ -11,7 +11,8 @@ use crate::Secret;
 
 const PREFIX: &str = "DRIFTLESS_NOTIFY_";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Channel {
     Slack,
@@ -31,7 +32,7 @@ pub enum Topic {
     Approvals,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Receiver {
     pub channel: Channel,
     pub name: String,

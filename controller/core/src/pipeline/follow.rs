@@ -20,7 +20,8 @@ pub enum Following {
 pub struct Candidate<'a> {
     pub controller: &'a str,
     pub branch: Option<&'a str>,
-    pub head: &'a CommitId,
+    /// `None` if it has never been fetched.
+    pub head: Option<&'a CommitId>,
     /// Nobody chose the branch: it is what happens to be checked out.
     pub follows_checkout: bool,
     /// Others see `head` as the branch's head too.
@@ -50,11 +51,13 @@ impl Candidate<'_> {
                 Err(refusal.hint("switch branches, or move the environment to this one on purpose with --branch"))
             }
             (Some(_), None) => Ok(Standing::Switches),
-            (None, Some(_)) if *self.head == followed.commit.id => Ok(Standing::Follows),
-            (None, Some(other)) if !self.is_published && followed.branch.is_some() => {
-                Err(not_its_head(other, self.head).hint("push or pull, or leave the environment to that controller"))
-            }
-            (None, Some(_)) => Ok(Standing::Defers),
+            (None, Some(other)) => match self.head.filter(|head| **head != followed.commit.id) {
+                Some(head) if !self.is_published && followed.branch.is_some() => {
+                    Err(not_its_head(other, head).hint("push or pull, or leave the environment to that controller"))
+                }
+                Some(_) => Ok(Standing::Defers),
+                None => Ok(Standing::Follows),
+            },
             (None, None) => Ok(Standing::Follows),
         }
     }

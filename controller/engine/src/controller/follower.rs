@@ -39,10 +39,16 @@ struct Follower {
 }
 
 impl Engine {
-    /// Follows one environment until `shutdown`, or until the sender of its brief is dropped.
+    /// Follows one environment until `shutdown`, or until the sender of its brief is dropped. Without a catalog it only
+    /// heals, and obeys commands.
     ///
     /// Here and below, work is boxed so that an environment at rest holds no memory for it.
-    pub async fn follow(self: Arc<Self>, catalog: Arc<Catalog>, brief: watch::Receiver<Brief>, schedule: Schedule) {
+    pub async fn follow(
+        self: Arc<Self>,
+        catalog: Option<Arc<Catalog>>,
+        brief: watch::Receiver<Brief>,
+        schedule: Schedule,
+    ) {
         let home = brief.borrow().environment.home.clone();
         let lock = self.followers.join((home.project.clone(), home.name.clone()));
         let _only_follower = lock.lock().await;
@@ -57,7 +63,7 @@ impl Engine {
 
     async fn follow_once(
         self: &Arc<Self>,
-        catalog: Arc<Catalog>,
+        catalog: Option<Arc<Catalog>>,
         mut brief: watch::Receiver<Brief>,
         schedule: Schedule,
     ) {
@@ -86,13 +92,13 @@ impl Engine {
     /// Tries until it has signed in, or is no longer wanted.
     async fn open_patiently(
         self: &Arc<Self>,
-        catalog: Arc<Catalog>,
+        catalog: Option<Arc<Catalog>>,
         brief: &mut watch::Receiver<Brief>,
         pause: Duration,
     ) -> Option<Box<Runner>> {
         while !self.shutdown.is_cancelled() && brief.has_changed().is_ok() {
             let current = brief.borrow_and_update().clone();
-            let opening = Runner::open(self, Some(catalog.clone()), current.clone(), Caller::Controller);
+            let opening = Runner::open(self, catalog.clone(), current.clone(), Caller::Controller);
             let problem = match self.shutdown.run_until_cancelled(opening).await? {
                 Ok(runner) => return Some(Box::new(runner)),
                 Err(problem) => problem,

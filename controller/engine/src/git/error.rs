@@ -7,6 +7,11 @@ impl OriginError {
         Self { message: message.to_string(), hint: None }
     }
 
+    /// For a caller that stops waiting, and goes by what it last knew.
+    pub fn slow() -> Self {
+        Self::new("the repository is slow to answer")
+    }
+
     pub(super) fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

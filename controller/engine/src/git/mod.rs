@@ -34,7 +34,7 @@ pub use self::scratch::Scratch;
 use self::snapshot::Snapshot;
 use self::store::Store;
 use self::watch::Watch;
-use crate::ports::{Head, Origin, OriginError};
+use crate::ports::{Head, Origin, OriginError, Remote};
 
 /// How to reach a remote repository on behalf of someone else than the user who runs driftless.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,7 @@ pub struct Repository {
     store: Arc<dyn Store>,
     /// The same store, when it is the user's own repository and not a mirror.
     local: Option<Arc<Local>>,
+    remote: Option<Remote>,
     watch: OnceLock<Watch>,
 }
 
@@ -70,6 +71,10 @@ impl Repository {
             }
             _ => location.clone(),
         };
+        let remote = match &location {
+            Location::Remote(address) => Some(Remote { url: address.to_string(), branch: branch.map(str::to_owned) }),
+            Location::Path(_) => None,
+        };
         let (store, local): (Arc<dyn Store>, _) = match location {
             Location::Remote(address) => (Arc::new(Mirror::new(address, branch, options)?), None),
             Location::Path(path) => {
@@ -77,7 +82,7 @@ impl Repository {
                 (local.clone(), Some(local))
             }
         };
-        Ok(Self { store, local, watch: OnceLock::new() })
+        Ok(Self { store, local, remote, watch: OnceLock::new() })
     }
 
     /// Where the path that was opened lies in its checkout: `""` at the root, and where there is no checkout.
@@ -159,6 +164,10 @@ impl Origin for Repository {
         let commit = history::oid(commit)?;
         let deepen = self.local.is_none();
         self.blocking(move |store| history::log(store, commit, limit, deepen)).await
+    }
+
+    fn remote(&self) -> Option<&Remote> {
+        self.remote.as_ref()
     }
 
     fn follows_checkout(&self) -> bool {

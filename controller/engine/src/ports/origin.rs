@@ -18,6 +18,15 @@ pub struct Head {
     pub commit: Commit,
 }
 
+/// What a process knows of a remote repository before it has reached it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remote {
+    /// Without credentials.
+    pub url: String,
+    /// `None` is its default branch.
+    pub branch: Option<String>,
+}
+
 /// Where commits come from.
 #[async_trait]
 pub trait Origin: Send + Sync {
@@ -38,6 +47,11 @@ pub trait Origin: Send + Sync {
 
     /// `commit` and its first parents, newest first, at most `limit` of them.
     async fn log(&self, commit: &CommitId, limit: usize) -> Result<Vec<Commit>, OriginError>;
+
+    /// `None` for a repository on this machine.
+    fn remote(&self) -> Option<&Remote> {
+        None
+    }
 
     /// Whether nobody chose the branch, and it is only what happens to be checked out.
     fn follows_checkout(&self) -> bool {

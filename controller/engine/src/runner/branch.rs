@@ -5,7 +5,6 @@ use driftless_core::report::Problem;
 use tokio::time::Instant;
 
 use super::Runner;
-use crate::ports::Head;
 
 impl Runner {
     /// When this is false, the status says why, and nothing else may be done: no healing, no pruning, no heartbeat.
@@ -24,13 +23,14 @@ impl Runner {
         let fetched = self.brief.head.clone().and_then(Result::ok);
         let is_fetched = fetched.is_some();
         let known = if is_fetched { fetched } else { origin.last_head().await };
-        let Some(Head { branch, commit }) = known else { return Ok(()) };
+        let branch = known.as_ref().map_or_else(|| origin.remote()?.branch.clone(), |head| head.branch.clone());
+        let head = known.as_ref().map(|head| &head.commit.id);
         let candidate = Candidate {
             controller: &session.engine.name,
             branch: branch.as_deref(),
-            head: &commit.id,
+            head,
             follows_checkout: origin.follows_checkout(),
-            is_published: origin.is_published(&commit.id),
+            is_published: head.is_some_and(|head| origin.is_published(head)),
         };
         let standing = || session.ledger.view(|state| candidate.standing(state, session.now()));
         // Mostly the state as it was last read will do, and otherwise the next pass goes by this read.

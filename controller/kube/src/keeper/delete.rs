@@ -22,7 +22,10 @@ impl Keeper {
                 },
             };
             self.context.tenancy.admit(&self.namespace, &home)?;
-            self.context.engine.destroy_claimed(Brief::bare(home), &self.inbox.owner).await?;
+            if self.is_standby {
+                self.claim(&home).await?;
+            }
+            self.context.engine.destroy_claimed(Brief::bare(home), &self.own_claim()).await?;
         }
         self.set_finalizer(false).await
     }

@@ -5,11 +5,13 @@ mod claim;
 mod define;
 mod delete;
 mod publish;
+mod resume;
 mod upstreams;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use driftless_core::Digest;
 use driftless_core::model::{self, Home};
 use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
@@ -37,6 +39,12 @@ pub struct Keeper {
     inbox: Arc<Inbox>,
     definition: Definition,
     claimed: Option<(Home, Subscription)>,
+    /// Another shard has it, and writes its status.
+    is_standby: bool,
+    /// A digest of the fields that the claim is known to hold.
+    stored: Option<Digest>,
+    /// A digest of the spec that a follower without a repository goes by.
+    resumed: Option<Digest>,
     follower: Option<Follower>,
     /// What keeps the follower from doing as the resource asks.
     obstacle: Option<Problem>,
@@ -47,7 +55,7 @@ pub struct Keeper {
 }
 
 struct Follower {
-    catalog: Arc<Catalog>,
+    catalog: Option<Arc<Catalog>>,
     brief: watch::Sender<Brief>,
     task: JoinHandle<()>,
 }
@@ -68,6 +76,9 @@ impl Keeper {
             inbox: Arc::new(Inbox { owner: resource.path(), news: Default::default(), bell: Default::default() }),
             definition: Definition::default(),
             claimed: None,
+            is_standby: false,
+            stored: None,
+            resumed: None,
             follower: None,
             obstacle: None,
             approvals: published.approvals.clone(),
@@ -119,11 +130,15 @@ impl Keeper {
             // What it cannot read is never "nothing is wanted": the follower goes on healing.
             Err(problem) => {
                 self.rebrief(|brief| brief.head = Some(Err(problem.clone())));
+                if let Err(unresumed) = Box::pin(self.resume(&problem)).await {
+                    tracing::debug!(resource = self.inbox.owner, "cannot heal without the repository: {unresumed}");
+                }
                 return Err(problem);
             }
         };
         let is_followed = |it: &Follower| {
-            Arc::ptr_eq(&it.catalog, &wanted.catalog) && it.brief.borrow().environment.home == wanted.environment.home
+            it.catalog.as_ref().is_some_and(|its| Arc::ptr_eq(its, &wanted.catalog))
+                && it.brief.borrow().environment.home == wanted.environment.home
         };
         if !self.follower.as_ref().is_some_and(is_followed) {
             self.stop().await;
@@ -137,21 +152,31 @@ impl Keeper {
         self.set_finalizer(destroys).await?;
 
         let Wanted { catalog, environment, head } = wanted;
-        let (peers, unknown) = self.upstreams(&environment).await;
-        let (receivers, unread) = self.receivers().await;
-        let brief = Brief { environment, peers, head: Some(head), receivers };
+        let (brief, lacking) = self.brief(environment, head).await;
         if self.follower.as_ref().is_some_and(|it| it.brief.borrow().peers != brief.peers) {
             // What it last said was said without these upstreams.
             self.inbox.news.lock().status = None;
         }
         self.rebrief(|current| current.clone_from(&brief));
         if self.follower.is_none() {
-            let (sender, receiver) = watch::channel(brief.clone());
-            let following = self.context.engine.clone().follow(catalog.clone(), receiver, self.context.schedule);
-            self.follower = Some(Follower { catalog: catalog.clone(), brief: sender, task: tokio::spawn(following) });
+            self.start(Some(catalog.clone()), brief.clone());
         }
         Box::pin(self.approve(&catalog, &brief)).await;
-        unknown.or(unread).map_or(Ok(()), Err)
+        Box::pin(self.store_environment(&brief.environment)).await;
+        lacking.map_or(Ok(()), Err)
+    }
+
+    /// With what could not be found for it.
+    async fn brief(&self, environment: model::Environment, head: Result<Head, Problem>) -> (Brief, Option<Problem>) {
+        let (peers, unknown) = self.upstreams(&environment).await;
+        let (receivers, unread) = self.receivers().await;
+        (Brief { environment, peers, head: Some(head), receivers }, unknown.or(unread))
+    }
+
+    fn start(&mut self, catalog: Option<Arc<Catalog>>, brief: Brief) {
+        let (sender, receiver) = watch::channel(brief);
+        let following = self.context.engine.clone().follow(catalog.clone(), receiver, self.context.schedule);
+        self.follower = Some(Follower { catalog, brief: sender, task: tokio::spawn(following) });
     }
 
     /// `None` is the controller's own. A Secret that cannot be read leaves them as they were, and holds nothing up.

@@ -24,7 +24,7 @@ impl Keeper {
     /// A status that cannot be written is tried again after the next step. An Event is not.
     pub(super) async fn publish(&mut self) {
         let notes = std::mem::take(&mut self.inbox.news.lock().notes);
-        if let Some(status) = self.status().filter(|status| *status != self.published) {
+        if let Some(status) = self.status().filter(|status| !self.is_standby && *status != self.published) {
             let patch = Patch::Merge(json!({ "metadata": { "uid": self.resource.uid() }, "status": status }));
             let (api, name) = (self.api(), self.resource.name_any());
             if self.write("status", api.patch_status(&name, &PatchParams::default(), &patch)).await {

@@ -51,3 +51,20 @@ async fn relabelling_hands_an_environment_to_another_shard() {
     assert_eq!(rig.lambda_writes().await.iter().filter(|write| *write == "UpdateAlias").count(), 2);
     assert_eq!(rig.answer("test", "api").await, Some(json!(2)));
 }
+
+#[tokio::test]
+async fn of_two_shards_that_overlap_one_runs_the_environment_and_the_other_says_so() {
+    let own = Namespace::new("overlap");
+    let release = own.install("");
+    let _all = release.start("");
+    own.apply("test", &plain("1"));
+    own.run("kubectl label environment/test shard=a");
+    own.ready("test");
+    let some = release.start("--shard shard=a");
+    own.event("test", "ShardsOverlap");
+
+    own.apply("test", &plain("2"));
+    own.ready("test");
+    assert_eq!(release.rig.answer("test", "api").await, Some(json!(2)));
+    assert!(!some.get("/api/v1/status").await.1.contains(r#""name":"test""#));
+}

@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 
 use super::{Namespace, attempted, inline, plain};
-use crate::rig::{REGION, Rig, TEST};
+use crate::rig::{Controller, REGION, Rig, TEST, until};
 
 /// The rig's repository over HTTP, for the user `git` with the password `right`.
 pub struct Server {
@@ -112,4 +112,27 @@ async fn broken_and_hanging_environments_stall_alone() {
 
     own.apply("zone", &plain("1"));
     own.ready("zone");
+}
+
+#[tokio::test]
+async fn new_pod_heals_while_git_is_down() {
+    let own = Namespace::new("outage");
+    let release = own.install("");
+    let (rig, first) = (&release.rig, release.start(""));
+    rig.declare(TEST, "functions: { api: { code: api } }");
+    rig.code("api", "1");
+    rig.commit();
+    let server = Server::start(rig);
+    own.set_password("right");
+    own.apply("test", &json!({ "source": { "url": server.url, "secretRef": { "name": "git" } } }));
+    own.ready("test");
+    assert_eq!(first.terminate(), Some(0));
+    drop(server);
+
+    rig.lambda.update_function_configuration().function_name("shop-test-api").timeout(77).send().await.unwrap();
+    let empty = tempfile::tempdir().unwrap();
+    let _second = Controller::start(release.command("").env("DRIFTLESS_CACHE_DIR", empty.path()));
+    let latest = rig.lambda.get_function_configuration().function_name("shop-test-api");
+    until("it is healed", async || latest.clone().send().await.unwrap().timeout() == Some(3)).await;
+    own.becomes("test", "Stalled", "cannot fetch");
 }

@@ -1,8 +1,12 @@
+use driftless_core::Digest;
+use driftless_core::state::Document as _;
+use driftless_engine::Claim;
+use driftless_engine::ports::{Bucket, Condition, Fetched};
 use serde_json::json;
 
 use super::source::Server;
 use super::{Namespace, inline, plain};
-use crate::rig::{Controller, TEST, expect};
+use crate::rig::{Controller, REGION, TEST, expect};
 
 const ROLE: &str = "arn:aws:iam::000000000000:role/tenant-deploy";
 const WATCH: &str = "--allow-role NS=arn:aws:iam::000000000000:role/tenant-* --namespace NS";
@@ -65,4 +69,28 @@ async fn second_claim_is_refused_until_the_first_is_gone() {
     third.becomes("test", "Stalled", "take-over=second/test");
     third.annotate("test", "take-over", "second/test");
     rig.until_answer("test", "api", 3).await;
+}
+
+#[tokio::test]
+async fn namesake_in_another_cluster_is_refused_until_someone_says_that_the_first_is_gone() {
+    let own = Namespace::new("namesake");
+    let release = own.install("");
+    let (rig, first) = (&release.rig, release.start(""));
+    own.apply("test", &plain("1"));
+    own.ready("test");
+    assert_eq!(first.terminate(), Some(0));
+    // There is one API server, so the claim is made to look like another's.
+    let (s3, key) = (rig.aws.observer().await, "shop/test/claim.json");
+    let bucket = Bucket { name: format!("driftless-000000000000-{REGION}"), region: REGION.into() };
+    let Fetched::Found(bytes, etag) = s3.get(&bucket, key, None).await.unwrap() else { panic!("there is no claim") };
+    let claim =
+        Claim { uid: Some("other".into()), cluster: Some(Digest::of(&"other")), ..Claim::decode(&bytes).unwrap() };
+    s3.put(&bucket, key, claim.encode().into(), &Condition::Unchanged(etag)).await.unwrap();
+
+    let _second = release.start("");
+    own.apply("test", &plain("2"));
+    own.becomes("test", "Stalled", "namesake/test of another cluster");
+    assert_eq!(rig.answer("test", "api").await, Some(json!(1)));
+    own.annotate("test", "take-over", "namesake/test");
+    rig.until_answer("test", "api", 2).await;
 }
