@@ -10,8 +10,6 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use driftless_core::report::Reason;
-use driftless_core::status::Status;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -55,12 +53,10 @@ impl Site {
     }
 }
 
-/// A task that has crashed is started again by itself. Restarting the process for it would stop the others too.
 async fn liveness(State(site): State<Site>) -> (StatusCode, &'static str) {
-    let has_crashed = |status: &Arc<Status>| status.problems.iter().any(|problem| problem.reason == Reason::Panic);
-    match site.board.statuses() {
-        all if all.is_empty() || !all.iter().all(has_crashed) => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the task of every environment has crashed\n"),
+    match site.board.is_alive() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the task of every environment has crashed\n"),
     }
 }
 

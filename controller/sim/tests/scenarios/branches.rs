@@ -70,3 +70,24 @@ async fn a_commit_that_is_not_pushed_is_not_deployed_beside_a_controller() {
     visitor.stop().await;
     server.stop().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_checkout_of_an_old_commit_does_not_take_the_environment_back() {
+    let world = World::deployed(&["api"]).await;
+    let first = world.live_commit();
+    world.code("api", "v2");
+    world.ship().await;
+    let mut checkout = Command::new("git");
+    assert!(
+        checkout
+            .args(["checkout", "--quiet", first.as_str()])
+            .current_dir(world.git.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let controller = world.run();
+    world.throughout(mins(2), || world.serves("test", "api", "v2")).await;
+    assert!(has_been_refused(&world));
+    controller.stop().await;
+}
