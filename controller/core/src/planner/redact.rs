@@ -49,8 +49,14 @@ fn escaped(value: &str, text: &str) -> Option<Regex> {
     if !value.contains(is_special) || words.concat().len() < SHORTEST || !words.iter().all(|it| text.contains(it)) {
         return None;
     }
-    let end = |is_special: bool| if is_special { format!("(?:{ESCAPE})*") } else { String::new() };
-    let (start, end) = (end(value.starts_with(is_special)), end(value.ends_with(is_special)));
+    // At either end, only as many characters as the value has there, so that the message keeps its own.
+    let spelt = |character: char| {
+        let plain = if character == ' ' { "[ +]".to_owned() } else { regex::escape(&character.to_string()) };
+        format!("(?:(?:{ESCAPE}){{1,{}}}|{plain})?", character.len_utf8())
+    };
+    let is_plain = |character| !is_special(character);
+    let [start, end] =
+        [value.split(is_plain).next()?, value.rsplit(is_plain).next()?].map(|it| it.chars().map(spelt).join(""));
     Regex::new(&format!("{start}{}{end}", words.join(&format!("(?:{ESCAPE}|[^[:alnum:]])+")))).ok()
 }
 
