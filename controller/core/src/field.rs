@@ -26,6 +26,11 @@ impl Field {
         self == other || other.steps().0 == self.0
     }
 
+    /// `environment` of `environment.LOG_LEVEL`.
+    pub fn outer(&self) -> &str {
+        self.steps().0
+    }
+
     fn steps(&self) -> (&str, Option<&str>) {
         self.0.split_once('.').map_or((&self.0, None), |(outer, inner)| (outer, Some(inner)))
     }

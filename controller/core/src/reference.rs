@@ -49,6 +49,16 @@ pub enum Attribute {
 }
 
 impl Reference {
+    pub(crate) fn renaming(&self, rename: &impl Fn(&ResourceKey) -> ResourceKey) -> Self {
+        let mut renamed = self.clone();
+        if let (Self::Stack { key, .. } | Self::Layer(key) | Self::Function { key, .. }, Some(resource)) =
+            (&mut renamed, self.resource())
+        {
+            *key = rename(&resource).key;
+        }
+        renamed
+    }
+
     /// The resource of this project that it names by its key.
     pub(crate) fn resource(&self) -> Option<ResourceKey> {
         match self {

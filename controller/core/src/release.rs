@@ -1,7 +1,7 @@
 //! A commit as one environment runs it: definitions, their order, and their artifacts.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use derive_more::{Deref, Display};
 use serde::{Deserialize, Serialize};
@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::graph::{Cycle, Graph, Node};
 use crate::model::{Artifact, Blueprint, Body, Definition, Source, SourceId};
 use crate::state::{Address, Document};
-use crate::triggers::Clash;
-use crate::{Digest, Reference, Region, ResourceKey};
+
+use crate::mix::Mix;
+use crate::{Digest, Kind, Reference, Region, ResourceKey};
 
 /// A blueprint with its graph and digests. Nothing has been packaged yet, so it is cheap to make and to compare.
 #[derive(Debug)]
@@ -20,19 +21,7 @@ pub struct Outline {
     /// Equal for two commits that ask the same of this environment.
     pub content: Digest,
     digests: BTreeMap<Node, Digest>,
-}
-
-/// Why the definitions of two commits cannot be combined.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unmixable {
-    #[error("they would form a cycle: {0}")]
-    Cycle(#[from] Cycle),
-    #[error("{consumer} needs {producer}, which would not be deployed")]
-    Dangling { consumer: ResourceKey, producer: ResourceKey },
-    #[error("{0} and {1} would have the same name")]
-    SameName(ResourceKey, ResourceKey),
-    #[error(transparent)]
-    Triggers(#[from] Clash),
+    keys: OnceLock<BTreeMap<Address, ResourceKey>>,
 }
 
 impl Outline {
@@ -41,7 +30,8 @@ impl Outline {
         let digest = |node: &Node| Some((node.clone(), digest_of(node, blueprint.resources.get(&node.resource())?)));
         let digests: BTreeMap<Node, Digest> = graph.nodes().filter_map(digest).collect();
         let content = Digest::of(&(digests.iter().collect::<Vec<_>>(), &blueprint.rollout, &blueprint.admission));
-        Ok(Self { blueprint, graph, content, digests })
+        let content = if blueprint.deferred.is_empty() { content } else { Digest::of(&(content, &blueprint.deferred)) };
+        Ok(Self { blueprint, graph, content, digests, keys: OnceLock::new() })
     }
 
     pub fn definition(&self, key: &ResourceKey) -> Option<&Definition> {
@@ -56,6 +46,65 @@ impl Outline {
         self.blueprint.resources.keys().filter_map(|key| Some((key, self.address(key)?)))
     }
 
+    pub fn key_of(&self, address: &Address) -> Option<&ResourceKey> {
+        self.keys.get_or_init(|| self.addresses().map(|(key, address)| (address, key.clone())).collect()).get(address)
+    }
+
+    /// The key here of what `other` has under `key`: the same resource, or else one with another name that has taken
+    /// its place.
+    pub fn counterpart(&self, other: &Outline, key: &ResourceKey) -> Option<&ResourceKey> {
+        self.key_of(&other.address(key)?).or_else(|| {
+            let address = self.address(key)?;
+            self.key_of(&address).filter(|_| other.key_of(&address).is_none())
+        })
+    }
+
+    /// The keys that `before` has for resources that have another here, each with the new one.
+    pub(crate) fn renames_since(&self, before: &Outline) -> BTreeMap<ResourceKey, ResourceKey> {
+        let renamed = |(old, address): (&ResourceKey, Address)| {
+            self.key_of(&address).filter(|new| *new != old).map(|new| (old.clone(), new.clone()))
+        };
+        before.addresses().filter_map(renamed).collect()
+    }
+
+    /// A digest of the resource's definition that no change of a key alters, its own or one that it refers to.
+    pub fn identity(&self, key: &ResourceKey) -> Option<Digest> {
+        let by_name = |key: &ResourceKey| {
+            self.address(key).map_or(key.clone(), |it| ResourceKey::new(key.kind, String::from(it)))
+        };
+        let definition = self.definition(key)?.renaming(&by_name);
+        Some(Digest::of(
+            &[Node::Resource(key.clone()), Node::Wiring(key.key.clone())].map(|node| digest_of(&node, &definition)),
+        ))
+    }
+
+    /// The resources of this project that one refers to or depends on, directly.
+    pub fn read_by(&self, key: &ResourceKey) -> BTreeSet<ResourceKey> {
+        let wiring = (key.kind == Kind::Function).then(|| Node::Wiring(key.key.clone()));
+        let mut read = BTreeSet::new();
+        for node in [Node::Resource(key.clone())].into_iter().chain(wiring) {
+            read.extend(self.graph.producers_of(&node).map(Node::resource));
+            read.extend(self.references(&node).iter().filter_map(|reference| self.graph.producer(reference)));
+        }
+        read.remove(key);
+        read
+    }
+
+    /// `keys`, and all that they read, however indirectly, as far as `follow` lets the search go.
+    pub fn with_all_read(
+        &self,
+        keys: impl IntoIterator<Item = ResourceKey>,
+        follow: impl Fn(&ResourceKey) -> bool,
+    ) -> BTreeSet<ResourceKey> {
+        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(keys));
+        while let Some(key) = pending.pop() {
+            if found.insert(key.clone()) {
+                pending.extend(self.read_by(&key).into_iter().filter(&follow));
+            }
+        }
+        found
+    }
+
     pub fn digest(&self, node: &Node) -> Option<Digest> {
         self.digests.get(node).copied()
     }
@@ -67,10 +116,17 @@ impl Outline {
         Some(wiring.map_or(own, |wiring| Digest::of(&(own, wiring))))
     }
 
-    /// The resources that are added, removed or defined otherwise than in `before`.
+    /// The resources that are added, removed or defined otherwise than in `before`, each under its latest key.
     pub(crate) fn changes_since(&self, before: Option<&Outline>) -> BTreeSet<ResourceKey> {
-        let keys = self.blueprint.resources.keys().chain(before.iter().flat_map(|it| it.blueprint.resources.keys()));
-        keys.filter(|key| self.resource_digest(key) != before.and_then(|it| it.resource_digest(key))).cloned().collect()
+        let Some(before) = before else { return self.blueprint.resources.keys().cloned().collect() };
+        let differs = |key: &ResourceKey, address: &Address| {
+            before.key_of(address).is_none_or(|old| {
+                before.resource_digest(old) != self.resource_digest(key) && before.identity(old) != self.identity(key)
+            })
+        };
+        let changed = self.addresses().filter(|(key, address)| differs(key, address));
+        let removed = before.addresses().filter(|(_, address)| self.key_of(address).is_none());
+        changed.chain(removed).map(|(key, _)| key.clone()).collect()
     }
 
     /// False for the wiring of a function that has none.
@@ -92,43 +148,13 @@ impl Outline {
         let resources = self.blueprint.resources.iter();
         resources.filter_map(|(key, definition)| Some((key, &definition.place.region, definition.source()?)))
     }
-
-    /// `base`, with some resources as another commit has them, or lacks them.
-    pub fn mix(
-        mut base: Blueprint,
-        parts: impl IntoIterator<Item = (ResourceKey, Option<Arc<Definition>>)>,
-    ) -> Result<Self, Unmixable> {
-        for (key, definition) in parts {
-            match definition {
-                Some(definition) => base.resources.insert(key, definition),
-                None => base.resources.remove(&key),
-            };
-        }
-        if let Some(clash) = base.compile_triggers().into_iter().next() {
-            return Err(clash.into());
-        }
-        let mixed = Self::new(base)?;
-        for node in mixed.graph.nodes() {
-            let mut producers = mixed.references(node).into_iter().filter_map(|it| mixed.graph.producer(&it));
-            if let Some(producer) = producers.find(|producer| mixed.definition(producer).is_none()) {
-                return Err(Unmixable::Dangling { consumer: node.resource(), producer });
-            }
-        }
-        let mut taken = BTreeMap::new();
-        for (key, address) in mixed.addresses() {
-            if let Some(other) = taken.insert(address, key) {
-                return Err(Unmixable::SameName(other.clone(), key.clone()));
-            }
-        }
-        Ok(mixed)
-    }
 }
 
 /// Leaves out the key and the code's path: renaming the one or moving the other changes nothing in AWS.
 fn digest_of(node: &Node, definition: &Definition) -> Digest {
-    let Definition { place, tags, depends_on, adopt, retain, body } = definition;
+    let Definition { place, tags, depends_on, adopt, retain, ignore, body } = definition;
     let shared = (place, tags, depends_on, adopt, retain, definition.source().map(|source| source.id(&place.region)));
-    match (node, body) {
+    let digest = match (node, body) {
         (Node::Wiring(_), Body::Function(function)) => Digest::of(&(place, &function.alias, &function.wiring)),
         (_, Body::Function(function)) => {
             Digest::of(&(shared, &function.alias, &function.settings, &function.concurrency))
@@ -136,7 +162,8 @@ fn digest_of(node: &Node, definition: &Definition) -> Digest {
         (_, Body::Layer(layer)) => Digest::of(&(shared, &layer.settings)),
         (_, Body::Stack(stack)) => Digest::of(&(shared, &stack.settings)),
         (_, Body::Parameter(parameter)) => Digest::of(&(shared, parameter)),
-    }
+    };
+    if ignore.is_empty() { digest } else { Digest::of(&(digest, ignore)) }
 }
 
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -191,21 +218,14 @@ impl Release {
     /// This release, and the resources at `departing` as earlier releases had them, so that what waits to be
     /// deleted can be healed meanwhile.
     pub fn with_departing(&self, departing: &[(Address, Arc<Release>)]) -> Result<Self, Cycle> {
-        let (mut blueprint, mut artifacts) = (self.blueprint.clone(), self.artifacts.clone());
-        for (address, earlier) in departing {
-            let found = earlier.addresses().find(|(_, candidate)| candidate == address);
-            let Some((key, definition)) = found.and_then(|(key, _)| earlier.blueprint.resources.get_key_value(key))
-            else {
-                continue;
-            };
-            let taken = blueprint.resources.contains_key(key);
-            let key = if taken { ResourceKey::new(key.kind, address.place.name.as_str()) } else { key.clone() };
-            blueprint.resources.entry(key).or_insert_with(|| definition.clone());
+        let (mut mix, mut artifacts) = (Mix::new(self), self.artifacts.clone());
+        for (address, earlier) in departing.iter().filter(|(address, _)| self.key_of(address).is_none()) {
+            earlier.key_of(address).map(|key| mix.keep(earlier, key));
         }
         let earlier: BTreeMap<ReleaseId, &Release> = departing.iter().map(|(_, it)| (it.id, it.as_ref())).collect();
         for (source, artifact) in earlier.values().flat_map(|release| &release.artifacts) {
             artifacts.entry(*source).or_insert_with(|| artifact.clone());
         }
-        Ok(Self { id: self.id, outline: Arc::new(Outline::new(blueprint)?), artifacts })
+        Ok(Self { id: self.id, outline: Arc::new(Outline::new(mix.into_blueprint())?), artifacts })
     }
 }

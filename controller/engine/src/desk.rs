@@ -6,7 +6,9 @@ use std::sync::Arc;
 use driftless_core::model::Home;
 use driftless_core::pipeline::{self, Caller, by_prefix, known_commits, no_such_commit};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::state::{Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State};
+use driftless_core::state::{
+    Address, Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State,
+};
 use driftless_core::status::Status;
 use driftless_core::{Commit, ResourceKey};
 use futures::future::try_join_all;
@@ -58,10 +60,18 @@ impl Desk {
     /// Checks the order, and adds it to the controls under the caller's IAM identity.
     pub async fn give(&mut self, order: Order, reason: Option<String>) -> Result<Signed<Command>, Problem> {
         let what = self.command(order).await?;
+        let addresses = pipeline::addresses(what.only(), &self.state, &self.controls.document);
         let (at, by) = (self.engine.clock.now(), self.store.cloud.identity().arn.clone());
         loop {
             let serial = self.controls.document.next_serial(at);
-            let command = Signed { serial, at, by: by.clone(), reason: reason.clone(), what: what.clone() };
+            let command = Signed {
+                serial,
+                at,
+                by: by.clone(),
+                reason: reason.clone(),
+                addresses: addresses.clone(),
+                what: what.clone(),
+            };
             let mut controls = self.controls.document.as_ref().clone();
             controls.obey(command.clone());
             let key = self.store.layout.controls();
@@ -131,9 +141,10 @@ impl Desk {
     }
 
     fn select(&self, typed: &[String]) -> Result<BTreeSet<ResourceKey>, Problem> {
-        let controls = &self.controls.document;
-        let owned = self.state.inventory.iter().map(|(address, record)| record.resource(address));
-        pipeline::select(typed, owned.chain(controls.paused_only.keys().chain(controls.pinned_only.keys()).cloned()))
+        pipeline::select(
+            typed,
+            pipeline::nameable(&self.state, &self.controls.document).into_iter().map(|(key, _)| key),
+        )
     }
 
     /// For some resources, the last good release that had any of them otherwise than they are now.
@@ -147,17 +158,25 @@ impl Desk {
         let now = self.store.release(current.release).await?;
         let earlier = self.state.deployments.iter().rev().filter(|it| it.release != current.release && !it.withdrawn);
         // A second rollback goes further back, not to what the first one left.
-        let pinned =
-            only.iter().filter_map(|key| self.controls.document.pinned_only.get(key)).filter(|pin| pin.what.rollback);
+        let addresses = pipeline::addresses(only, &self.state, &self.controls.document);
+        let is_named = |address: &Option<Address>| address.as_ref().is_some_and(|it| addresses.contains_key(it));
+        let pinned = self.controls.document.pinned(&self.state);
+        let pinned = pinned
+            .filter(|(held, pin)| pin.what.rollback && (is_named(&held.address) || only.contains(&held.key)))
+            .map(|(_, pin)| pin);
+        let keys: Vec<&ResourceKey> = addresses.keys().filter_map(|address| now.key_of(address)).collect();
+        let gone: Vec<&Address> = addresses.keys().filter(|it| keys.is_empty() && now.key_of(it).is_none()).collect();
         let floor = pinned
             .filter_map(|pin| self.state.deployments.iter().find(|it| Some(it.release) == pin.what.release))
             .map(|it| it.sequence)
             .min();
         for deployment in earlier.filter(|it| floor.is_none_or(|floor| it.sequence < floor)) {
             let release = self.store.release(deployment.release).await?;
-            let had = |key| release.resource_digest(key);
-            if only.iter().all(|key| had(key).is_some()) && only.iter().any(|key| had(key) != now.resource_digest(key))
-            {
+            let differs =
+                |key: &&ResourceKey| Some(release.identity(release.counterpart(&now, key)?) != now.identity(key));
+            let returns = |address: &&Address| release.key_of(address).map(|_| true);
+            let changes: Option<Vec<bool>> = keys.iter().map(differs).chain(gone.iter().map(returns)).collect();
+            if changes.is_some_and(|changes| changes.contains(&true)) {
                 return Ok(deployment);
             }
         }

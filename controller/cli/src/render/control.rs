@@ -34,6 +34,11 @@ impl Receipt<'_> {
             next.add(Line::new().plain(self.consequence()));
             next.add(self.carrier());
         }
+        if matches!(self.command, Command::Unpin { .. }) {
+            for rejection in self.state.rejections_in_force(self.after) {
+                next.add(Line::new().warn("◌ ").plain(rejection));
+            }
+        }
         for hold in self.holds() {
             next.add(Line::new().warn("◌ ").plain(&hold));
             next.add(remedy(hold.remedy(name).as_deref()).indented(2));
@@ -46,7 +51,7 @@ impl Receipt<'_> {
     fn holds(&self) -> Vec<Waiting> {
         let in_git = self.environment.pin.as_deref().filter(|_| self.after.pin.is_none());
         let in_git = in_git.map(|revision| Waiting::Pinned { commit: revision.into(), by: None, only: None });
-        pipeline::holds(self.environment, self.after).into_iter().chain(in_git).collect()
+        pipeline::holds(self.environment, self.state, self.after).into_iter().chain(in_git).collect()
     }
 
     fn why_idle(&self) -> Option<&'static str> {
@@ -54,7 +59,9 @@ impl Receipt<'_> {
         match self.command {
             Command::Unpin { .. } if is_unchanged => Some("No command had pinned it, so nothing changes."),
             Command::Resume { .. } if is_unchanged => Some("No command had paused it, so nothing changes."),
-            Command::Retry if self.state.failure.is_none() => Some("No rollout has failed, so nothing changes."),
+            Command::Retry if self.state.failure.is_none() && self.state.rejections.is_empty() => {
+                Some("No rollout has failed, so nothing changes.")
+            }
             _ => None,
         }
     }
@@ -78,7 +85,7 @@ impl Receipt<'_> {
                 format!("Everything goes on but for {}, where drift is only reported.", only.iter().join(", "))
             }
             Command::Resume { .. } => "Deploys and healing go on.".to_owned(),
-            Command::Retry => "The release that failed gets another try.".to_owned(),
+            Command::Retry => "What failed, was rejected or was rolled back gets another try.".to_owned(),
         }
     }
 

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Source, Wiring};
+use crate::field::Field;
+use crate::spec::fields_of;
 use crate::{AliasName, Secret, Templated};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether a version freezes the field: the code, or one of these settings.
+    pub fn is_versioned(field: &Field) -> bool {
+        field.outer() == "code" || fields_of::<Self>().contains(&field.outer())
+    }
+
     /// Leaves out what Lambda fills in by itself for the function `name`, so that git and AWS compare by meaning.
     pub fn normalised(mut self, name: &str) -> Self {
         let logging = &mut self.logging;

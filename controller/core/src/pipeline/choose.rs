@@ -4,28 +4,28 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Caller, Choice, Known, Need, Situation, Target, Unsure, holds, pause};
-use crate::model::{Blueprint, Definer};
-use crate::report::{Problem, Reason, Waiting};
-use crate::state::{Cause, Deployment, Failure, Intent, Pin, Serial, Signed};
-use crate::{Outline, Release, ResourceKey};
+use crate::model::Definer;
+use crate::report::Waiting;
+use crate::state::{Cause, Deployment, Intent, Pin, Serial, Signed};
+use crate::{Outline, Release};
 
 impl Situation<'_> {
     pub fn choose(&self) -> Result<Choice, Need> {
-        let mut choice = Choice { waiting: holds(self.environment, self.controls), ..Choice::default() };
+        let mut choice = Choice { waiting: holds(self.environment, self.state, self.controls), ..Choice::default() };
         match self.target(&mut choice) {
             Ok(target) => choice.target = target,
             Err(Unsure::Problem(problem)) => choice.problems.push(problem),
             Err(Unsure::Need(need)) => return Err(need),
         }
-        for commit in choice.waiting.iter().filter(|it| it.is_after_failure()).filter_map(Waiting::commit) {
-            let own = self.state.failures_against(commit).find(|failure| failure.commit.id == *commit);
-            choice.problems.extend(own.or(self.state.failure.as_ref()).into_iter().flat_map(|it| it.problems.clone()));
-        }
+        let problems =
+            choice.waiting.iter().filter_map(|waiting| self.failure_behind(waiting)).flat_map(|it| &it.problems);
+        choice.problems.extend(problems.cloned());
         Ok(choice)
     }
 
     fn target(&self, choice: &mut Choice) -> Known<Option<Target>> {
         if let Some(rollback) = self.rollback()? {
+            choice.rolled_back = self.rolled_back_by(&rollback)?;
             return Ok(Some(rollback));
         }
         if *self.caller == Caller::Rollback || pause(self.environment, self.controls).is_some() {
@@ -53,17 +53,22 @@ impl Situation<'_> {
                 None if self.controls.pinned_only.values().any(|pin| self.is_unspent(pin.serial)) => {
                     self.live_target()?
                 }
+                // Nor does what a live commit has deferred, which has passed its gates.
+                None if self.state.rollout.is_none() && self.state.live().is_some_and(|live| live.defers) => {
+                    self.live_target()?
+                }
                 None => None,
             },
         };
         let Some(target) = commanded else { return Ok(None) };
         let target = self.with_holds(target, &BTreeSet::new())?;
+        let target = self.deferring_removals(target, &mut choice.waiting)?;
         let blocked = self.blocked_by_failure(&target);
-        choice.waiting.extend(blocked.clone());
+        blocked.iter().for_each(|blocked| blocked.clone().merge_into(&mut choice.waiting));
         Ok(blocked.is_none().then_some(target))
     }
 
-    fn is_unspent(&self, serial: Serial) -> bool {
+    pub(super) fn is_unspent(&self, serial: Serial) -> bool {
         !self.state.spent.contains(&serial)
     }
 
@@ -81,7 +86,7 @@ impl Situation<'_> {
         self.with_holds(target, &BTreeSet::new()).map(Some)
     }
 
-    fn pinned(&self, pin: &Signed<Pin>, cause: Cause) -> Known<Target> {
+    pub(super) fn pinned(&self, pin: &Signed<Pin>, cause: Cause) -> Known<Target> {
         let mut intent = Intent::new(pin.what.commit.clone(), cause);
         intent.obeys.extend(self.is_unspent(pin.serial).then_some(pin.serial));
         let kept = self.state.deployments.iter().rfind(|deployment| Some(deployment.release) == pin.what.release);
@@ -122,92 +127,10 @@ impl Situation<'_> {
         self.state.live().map(|live| self.facts.release(live.release)).transpose()
     }
 
-    fn live_target(&self) -> Known<Option<Target>> {
+    pub(super) fn live_target(&self) -> Known<Option<Target>> {
         Ok(self.state.live().zip(self.live_release()?).map(|(live, release)| {
             let intent = Intent { hurried: false, obeys: BTreeSet::new(), ..live.intent.clone() };
             Target { intent, outline: release.outline.clone() }
         }))
-    }
-
-    /// Puts into the target the resources that must not follow it: those that are pinned or paused, those that an
-    /// upstream held back, and with `apply --only` all the others.
-    pub(super) fn with_holds(&self, mut target: Target, held_upstream: &BTreeSet<ResourceKey>) -> Known<Target> {
-        let only = self.caller.apply().map(|apply| &apply.only).filter(|only| !only.is_empty());
-        let only = only.filter(|_| target.intent.cause == Cause::Pipeline);
-        let staying: BTreeSet<&ResourceKey> = match target.intent.cause {
-            Cause::Rollback => BTreeSet::new(),
-            _ => held_upstream.iter().chain(self.controls.paused_only.keys()).collect(),
-        };
-        if only.is_none() && staying.is_empty() && self.controls.pinned_only.is_empty() {
-            return Ok(target);
-        }
-
-        let live = self.live_target()?;
-        let mut base = target.outline.blueprint.clone();
-        let mut parts = Vec::new();
-        let mut take = |key: &ResourceKey, from: Option<&Target>, intent: &mut Intent| {
-            parts.push((key.clone(), from.and_then(|from| from.outline.blueprint.resources.get(key).cloned())));
-            let commit =
-                from.map_or(&intent.commit.id, |from| from.intent.held.get(key).unwrap_or(&from.intent.commit.id));
-            intent.held.insert(key.clone(), commit.clone());
-        };
-
-        if let Some(only) = only {
-            let chosen = target.clone();
-            let resources = live.as_ref().map(|live| live.outline.blueprint.resources.clone()).unwrap_or_default();
-            let admission = live.as_ref().map_or(base.admission, |live| live.outline.blueprint.admission.clone());
-            base = Blueprint { resources, admission, ..base };
-            target.intent = Intent { cause: Cause::Partial, ..live.clone().map_or(target.intent, |live| live.intent) };
-            only.iter().for_each(|key| take(key, Some(&chosen), &mut target.intent));
-        }
-        for key in staying {
-            take(key, live.as_ref(), &mut target.intent);
-        }
-        for (key, pin) in &self.controls.pinned_only {
-            let is_due = self.is_unspent(pin.serial);
-            let is_rolling_back = target.intent.cause == Cause::Rollback;
-            // `pause` outranks a pin and `rollback` outranks both, and a new pin is not for a rollback to carry out.
-            let waits = if is_rolling_back {
-                is_due && !pin.what.rollback
-            } else {
-                self.controls.paused_only.contains_key(key)
-            };
-            if is_rolling_back && !is_due {
-                // If it was rejected, it is not what is live, and a rollback would send it out unchecked.
-                take(key, live.as_ref(), &mut target.intent);
-            } else if !waits {
-                take(key, Some(&self.pinned(pin, Cause::Pin)?), &mut target.intent);
-                target.intent.obeys.extend(is_due.then_some(pin.serial));
-            }
-        }
-
-        let unmixable = |why| {
-            Problem::new(
-                Reason::InvalidCommit,
-                format!("the resources of different commits do not fit together: {why}"),
-            )
-            .hint("name the other resource with `--only` too, or lift the pin or the pause")
-        };
-        Ok(Target { intent: target.intent, outline: Arc::new(Outline::mix(base, parts).map_err(unmixable)?) })
-    }
-
-    pub(super) fn blocked_by_failure(&self, target: &Target) -> Option<Waiting> {
-        let failures = self.state.failures_against(&target.intent.commit.id);
-        failures.filter(|it| it.is_repeated_by(&target.outline)).find_map(|failure| self.blocked_by(failure, target))
-    }
-
-    fn blocked_by(&self, failure: &Failure, target: &Target) -> Option<Waiting> {
-        let is_overruled = self.controls.retry.iter().chain(&target.intent.obeys).any(|serial| *serial > failure.after);
-        // Whoever saves or applies in a sandbox is there to see it fail again.
-        let is_overruled = is_overruled || self.environment.copy_of.is_some();
-        if is_overruled || self.state.live().is_some_and(|live| live.content == target.outline.content) {
-            return None;
-        }
-        let commit = target.intent.commit.id.clone();
-        if failure.is_rejection() {
-            return Some(Waiting::Rejected { commit });
-        }
-        let is_early = *self.caller == Caller::Controller && self.now < failure.retry_at();
-        is_early.then(|| Waiting::Retry { commit, until: failure.retry_at() })
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use crate::report::{Problem, Reason};
-use crate::state::{Few, State};
+use crate::state::{Address, Controls, Few, State};
 use crate::wording::advice;
-use crate::{Commit, ResourceKey};
+use crate::{Commit, Key, ResourceKey};
 
 /// Fewer hex digits than this are more likely a slip than a commit id.
 const SHORTEST_PREFIX: usize = 4;
@@ -36,6 +36,24 @@ pub fn no_such_commit<'a>(message: String, candidates: impl IntoIterator<Item = 
         Few { total: 0, .. } => problem.hint("there are no candidates yet"),
         candidates => problem.hint(format!("the candidates are {candidates}")),
     }
+}
+
+/// Each resource that a command can name, under each key that it goes by.
+pub fn nameable(state: &State, controls: &Controls) -> Vec<(ResourceKey, Option<Address>)> {
+    let owned = state.inventory.iter().map(|(address, record)| (record.resource(address), Some(address.clone())));
+    let held = controls.paused(state).map(|(it, _)| it).chain(controls.pinned(state).map(|(it, _)| it));
+    owned.chain(held.map(|held| (held.key, held.address))).collect()
+}
+
+/// What these keys mean now.
+pub fn addresses<'a>(
+    keys: impl IntoIterator<Item = &'a ResourceKey>,
+    state: &State,
+    controls: &Controls,
+) -> BTreeMap<Address, Key> {
+    let keys: BTreeSet<_> = keys.into_iter().collect();
+    let named = nameable(state, controls).into_iter().filter(|(key, _)| keys.contains(key));
+    named.filter_map(|(key, address)| Some((address?, key.key))).collect()
 }
 
 /// Reads `--only`: `api` is every resource with that key, and `function:api` is just that one.

@@ -74,3 +74,11 @@ impl Facts {
 fn known<T: Clone>(fact: Option<&Result<T, Problem>>, need: impl FnOnce() -> Need) -> Known<T> {
     Ok(fact.ok_or_else(need)?.clone()?)
 }
+
+/// Takes what cannot be read for absent, unless only an outage is in the way.
+pub(super) fn unless_lost<T>(unsure: Unsure) -> Known<Option<T>> {
+    match unsure {
+        Unsure::Problem(problem) if problem.reason == Reason::State => Ok(None),
+        unsure => Err(unsure),
+    }
+}

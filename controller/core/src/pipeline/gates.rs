@@ -1,6 +1,7 @@
 //! The pipeline proper: the newest commit that the upstreams have verified and that passes the gates.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -33,7 +34,7 @@ impl<'a> Situation<'a> {
             failed += usize::from(waiting.iter().any(Waiting::is_after_failure));
             // The newest commit's waits are told, and those of the newest that someone has approved.
             let is_approved = self.controls.approves(&candidate.commit.id) && !waiting.is_empty();
-            if rank == 0 || is_approved && !approved_is_reported {
+            if rank == 0 || is_approved && !approved_is_reported || matches!(outcome, Ok(Some(_))) {
                 approved_is_reported |= is_approved;
                 choice.waiting.extend(waiting);
             }
@@ -55,7 +56,7 @@ impl<'a> Situation<'a> {
     /// A commit that someone has named, under the gates.
     pub(super) fn gated(&self, commit: Commit, choice: &mut Choice) -> Known<Option<Target>> {
         let Some(logs) = self.upstream_logs(choice) else { return Ok(None) };
-        match candidate(commit, &logs) {
+        match self.candidate(commit, &logs) {
             Some(candidate) => self.admit(&candidate, true, &mut choice.waiting),
             None => {
                 choice.waiting.push(self.awaiting_upstreams());
@@ -79,7 +80,18 @@ impl<'a> Situation<'a> {
             choice.waiting.push(Waiting::UpstreamUnreadable { environment: Clone::clone(name), why });
             None
         };
-        upstreams(self.environment, self.state).into_iter().map(&mut read).collect()
+        let logs = upstreams(self.environment, self.state).into_iter().map(&mut read).collect::<Option<_>>()?;
+        // One further up is only asked what it has withdrawn, which it cannot say once it has left the project.
+        let mut unreadable = self.upstreams.iter().filter(|(_, state)| state.is_err());
+        unreadable.try_for_each(|(name, _)| read(name).map(drop)).map(|()| logs)
+    }
+
+    /// Whether an environment anywhere upstream has rejected the commit, rolled it back or reverted a part of it.
+    fn is_withdrawn_upstream(&self, commit: &CommitId) -> bool {
+        self.upstreams.values().flatten().any(|state| match state.verified.offer(commit) {
+            Some((position, _)) => state.verified.is_withdrawn(position),
+            None => state.rejections.iter().any(|rejection| rejection.commit.id == *commit),
+        })
     }
 
     /// Newest first, and none that is older than what is live.
@@ -91,7 +103,18 @@ impl<'a> Situation<'a> {
             None => [head.clone()].into_iter().chain(self.approved_ancestors(head)?).collect(),
             Some(log) => self.new_offers(head, log)?,
         };
-        Ok(commits.into_iter().filter_map(|commit| candidate(commit, logs)).collect())
+        Ok(commits.into_iter().filter_map(|commit| self.candidate(commit, logs)).collect())
+    }
+
+    /// `None` unless every upstream has verified the commit and stands by it.
+    fn candidate(&self, commit: Commit, logs: &[&'a VerifiedLog]) -> Option<Candidate<'a>> {
+        let mut candidate = Candidate { commit, evidence: Vec::new(), held: BTreeSet::new() };
+        for log in logs {
+            let (position, entry) = log.offer(&candidate.commit.id)?;
+            candidate.evidence.push((log, position));
+            candidate.held.extend(entry.held.iter().cloned());
+        }
+        (!self.is_withdrawn_upstream(&candidate.commit.id)).then_some(candidate)
     }
 
     fn new_offers(&self, head: &Commit, log: &VerifiedLog) -> Known<Vec<Commit>> {
@@ -155,9 +178,13 @@ impl<'a> Situation<'a> {
 
         let intent = Intent::new(candidate.commit.clone(), Cause::Pipeline);
         let target = Target { intent, outline: self.facts.outline(&candidate.commit.id)? };
-        let target = self.with_holds(target, &candidate.held)?;
+        let mut deletions = Vec::new();
+        let target = self.deferring_removals(self.with_holds(target, &candidate.held)?, &mut deletions)?;
         match self.state.live() {
-            Some(live) if live.content == target.outline.content => return Ok(Some(target)),
+            Some(live) if live.content == target.outline.content => {
+                waiting.extend(deletions);
+                return Ok(Some(target));
+            }
             Some(live) if live.intent.cause == Cause::Promotion && !self.has_caught_up(live, &target)? => {
                 waiting.push(Waiting::Promoted { commit: live.intent.commit.id.clone() });
                 return Ok(None);
@@ -174,7 +201,7 @@ impl<'a> Situation<'a> {
         }
         closed.extend(self.blocked_by_failure(&target));
         let is_open = closed.is_empty();
-        waiting.extend(closed);
+        waiting.extend(if is_open { deletions } else { closed });
         Ok(is_open.then_some(target))
     }
 
@@ -218,10 +245,10 @@ impl<'a> Situation<'a> {
     }
 
     /// A change that no upstream had to make, such as one to this environment's `vars`, soaks with its commit.
-    fn soak_of_what_never_ran(&self, candidate: &Candidate, outline: &Outline) -> Known<Option<Timestamp>> {
+    fn soak_of_what_never_ran(&self, candidate: &Candidate, outline: &Arc<Outline>) -> Known<Option<Timestamp>> {
         let Some(duration) = self.soak() else { return Ok(None) };
         let live = self.live_release()?;
-        let changes = outline.changes_since(live.as_ref().map(|live| live.outline.as_ref()));
+        let changes = outline.as_committed().changes_since(live.map(|live| live.outline.as_committed()).as_deref());
         let since = self.state.live().map(|live| &live.intent.commit.id);
         let verified = candidate.evidence.iter().filter_map(|(log, position)| {
             let ran = log.changed_between(since, *position);
@@ -246,17 +273,6 @@ impl<'a> Situation<'a> {
         let is_kept = |(key, change): (_, &Change)| target.outline.resource_digest(key) == change.1;
         Ok(!entry.changed.is_empty() && entry.changed.iter().all(is_kept))
     }
-}
-
-/// `None` unless every upstream has verified the commit and stands by it.
-fn candidate<'a>(commit: Commit, logs: &[&'a VerifiedLog]) -> Option<Candidate<'a>> {
-    let mut candidate = Candidate { commit, evidence: Vec::new(), held: BTreeSet::new() };
-    for log in logs {
-        let (position, entry) = log.offer(&candidate.commit.id).filter(|(position, _)| !log.is_withdrawn(*position))?;
-        candidate.evidence.push((log, position));
-        candidate.held.extend(entry.held.iter().cloned());
-    }
-    Some(candidate)
 }
 
 /// An approval of a commit that a force-push has dropped must not hold up the branch.

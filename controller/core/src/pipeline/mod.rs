@@ -6,6 +6,9 @@ mod direct;
 mod facts;
 mod follow;
 mod gates;
+mod holds;
+mod in_use;
+mod rejected;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,10 +18,11 @@ pub use direct::*;
 pub use facts::*;
 pub use follow::*;
 use jiff::Timestamp;
+pub use rejected::*;
 
 use crate::model::{Admission, Environment};
 use crate::report::{Problem, Waiting};
-use crate::state::{Controls, Intent, State};
+use crate::state::{Controls, Intent, Rejection, State};
 use crate::{Commit, EnvName, Outline, ResourceKey};
 
 /// Who is asking.
@@ -57,7 +61,7 @@ pub struct Situation<'a> {
     pub controls: &'a Controls,
     /// `None` when git cannot be read or followed. That is never taken to mean that nothing is wanted.
     pub head: Option<&'a Commit>,
-    /// The state of each upstream environment, or why it cannot be read.
+    /// The state of each upstream environment, the indirect ones too, or why it cannot be read.
     pub upstreams: &'a BTreeMap<EnvName, Result<Arc<State>, String>>,
     pub caller: &'a Caller,
     pub facts: &'a Facts,
@@ -74,6 +78,8 @@ pub struct Target {
 pub struct Choice {
     /// What may be deployed now. It can be what is live already.
     pub target: Option<Target>,
+    /// What the target rolls back, and the state does not keep out yet.
+    pub rolled_back: Vec<Rejection>,
     pub waiting: Vec<Waiting>,
     pub problems: Vec<Problem>,
 }
@@ -87,19 +93,33 @@ pub fn upstreams<'a>(environment: &'a Environment, state: &'a State) -> BTreeSet
     admissions(environment, state).flat_map(|admission| &admission.after).collect()
 }
 
+/// The environments that come before this one, however indirectly, as far as the states in `known` tell.
+pub fn all_upstreams<'a>(
+    environment: &'a Environment,
+    state: &'a State,
+    known: impl Fn(&EnvName) -> Option<&'a State>,
+) -> BTreeSet<&'a EnvName> {
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(upstreams(environment, state)));
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            let after = known(name).and_then(State::live).into_iter().flat_map(|live| &live.admission.after);
+            pending.extend(after.filter(|name| **name != environment.home.name));
+        }
+    }
+    found
+}
+
 pub fn pause(environment: &Environment, controls: &Controls) -> Option<Waiting> {
     let by = controls.paused.as_ref().map(|command| command.by.clone());
     (by.is_some() || environment.paused).then_some(Waiting::Paused { by, only: None })
 }
 
 /// The pauses and pins that are in force.
-pub fn holds(environment: &Environment, controls: &Controls) -> Vec<Waiting> {
-    let paused = controls
-        .paused_only
-        .iter()
-        .map(|(key, it)| Waiting::Paused { by: Some(it.by.clone()), only: Some(key.clone()) });
+pub fn holds(environment: &Environment, state: &State, controls: &Controls) -> Vec<Waiting> {
+    let paused =
+        controls.paused(state).map(|(held, it)| Waiting::Paused { by: Some(it.by.clone()), only: Some(held.key) });
     let pins = controls.pin.iter().map(|pin| (None, pin));
-    let pins = pins.chain(controls.pinned_only.iter().map(|(key, pin)| (Some(key.clone()), pin)));
+    let pins = pins.chain(controls.pinned(state).map(|(held, pin)| (Some(held.key), pin)));
     let pinned =
         pins.map(|(only, pin)| Waiting::Pinned { commit: pin.what.commit.id.clone(), by: Some(pin.by.clone()), only });
     pause(environment, controls).into_iter().chain(paused).chain(pinned).collect()

@@ -11,7 +11,7 @@ use crate::graph::Node;
 use crate::model::{Artifact, Definition, Environment};
 use crate::report::{Drift, Problem, Reason, Shown, Waiting};
 use crate::state::{Address, Controls, Record, Sequence, State};
-use crate::triggers::logical_ids;
+
 use crate::{AccountId, CommitId, Place, Release, ResourceKey};
 
 /// Why resources are being brought to a release.
@@ -92,15 +92,6 @@ impl<'a> Context<'a> {
         self.release.artifact(definition).ok_or_else(missing)
     }
 
-    pub fn ignored(&self, key: &ResourceKey) -> Ignored {
-        if key.key.holds_triggers() && !self.terms.environment.ignore.is_empty() {
-            let ignores_triggers = |function: &ResourceKey| self.ignored(function).has("triggers");
-            return Ignored(logical_ids(&self.release.blueprint, key, ignores_triggers));
-        }
-        let rules = self.terms.environment.ignore.iter().filter(|rule| rule.applies_to(key));
-        Ignored(rules.map(|rule| rule.field.clone()).collect())
-    }
-
     /// Passes once this write has succeeded. For deletions, which are cheaper to make than to check for.
     pub fn once(&self, place: &Place, action: Action) -> Decided<()> {
         if self.seen.successes(place, |done| *done == action) > 0 { Ok(()) } else { write(place, action) }
@@ -108,8 +99,7 @@ impl<'a> Context<'a> {
 
     /// Whether the destructive changes of `commit`, or of the commit in hand, are approved.
     pub fn may_destroy(&self, commit: &CommitId) -> bool {
-        let mut approvals = self.controls.destructive_approvals(self.state);
-        self.terms.confirmed || approvals.any(|approval| [commit, &self.terms.commit].contains(&&approval.what.commit))
+        self.terms.confirmed || self.controls.approves_destruction(self.state, [commit, &self.terms.commit])
     }
 
     /// Passes when there are no `changes`, or they are approved. Each reads after "needs an approval to".
@@ -146,20 +136,6 @@ impl<'a> Owned<'a> {
 impl Subject<'_> {
     pub fn node(&self) -> Node {
         Node::Resource(self.key.clone())
-    }
-}
-
-/// The fields of one resource that are under `ignore`.
-#[derive(Clone, Debug, derive_more::Deref)]
-pub struct Ignored(Vec<Field>);
-
-impl Ignored {
-    pub fn covers(&self, field: &Field) -> bool {
-        self.0.iter().any(|ignored| ignored.covers(field))
-    }
-
-    pub fn has(&self, field: &str) -> bool {
-        self.covers(&field.into())
     }
 }
 

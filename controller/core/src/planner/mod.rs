@@ -3,6 +3,7 @@
 mod compare;
 mod context;
 mod function;
+mod ignore;
 mod layer;
 mod next;
 mod node;
@@ -21,6 +22,7 @@ pub use compare::{Adoption, adoption, presume};
 pub use context::*;
 pub(crate) use function::holder;
 pub use function::{Share, Traffic, alias_differs, coming_version, listing_differs, retreat, shift, traffic};
+pub use ignore::Ignored;
 pub use next::*;
 pub use node::*;
 pub use ownership::*;
@@ -31,7 +33,8 @@ pub use seen::*;
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
 };
-pub(crate) use stack::{FUNCTION, Parting, Remote};
+pub(crate) use stack::{FUNCTION, Parting, Remote, mentions};
 pub use values::variables;
 pub use verify::*;
 pub(crate) use wiring::public_url_grants;
+pub use wiring::revoke_permissions;

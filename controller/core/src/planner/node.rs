@@ -28,6 +28,7 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Box<Record>)>
     // A rollout that fails must not have taken the protection away, so it goes only once the definition is deployed.
     record.retain |= definition.retain;
     record.needs.extend(needs(cx.release, key));
+    record.ignored.extend(cx.declared_ignored(key));
     // Named here, the tags need no save of their own before the resource is created.
     record.tags.extend(definition.tags.written().into_keys().map(|tag| tag.to_string()));
     record.secret_fields.extend(secret_fields(definition));
@@ -52,7 +53,8 @@ pub fn is_current(cx: &Context, node: &Node) -> Decided<bool> {
 
 /// `pause --only` holds a resource against everything but going back.
 pub fn is_frozen(cx: &Context, node: &Node) -> bool {
-    cx.terms.purpose != Purpose::Return && cx.controls.paused_only.contains_key(&node.resource())
+    cx.terms.purpose != Purpose::Return
+        && cx.release.address(&node.resource()).is_some_and(|it| cx.controls.pauses(cx.state, &it))
 }
 
 /// Whether the node takes traffic through an alias, so that it is shifted between staging and settling.
@@ -110,6 +112,9 @@ fn stamp(cx: &Context, node: &Node) -> Decided<()> {
         record.set_stamp(node, stamp);
         if let Node::Resource(key) = node {
             record.retain = subject.definition.retain;
+            if cx.terms.purpose != Purpose::Rollout {
+                record.overridden.clear();
+            }
             record.needs = needs(cx.release, key).collect();
         }
         if cx.terms.purpose == Purpose::Heal {

@@ -11,7 +11,7 @@ use crate::field::{self, Field};
 use crate::graph::Node;
 use crate::model::{Body, Definition, Source};
 use crate::report::{Drift, Problem, Waiting};
-use crate::state::{Address, State};
+use crate::state::{Address, Controls, Few, State};
 use crate::triggers::{API, trigger_changes};
 use crate::{Commit, EnvName, Kind, Outline, Reference, ResourceKey};
 
@@ -191,6 +191,9 @@ fn written(definition: &Definition) -> BTreeMap<Field, String> {
     fields.extend(
         definition.tags.written().into_iter().map(|(key, text)| (Field::from("tags").child(key.as_str()), text)),
     );
+    if !definition.ignore.is_empty() {
+        fields.insert("ignore".into(), itertools::join(&definition.ignore, ", "));
+    }
     let flags = [("adopt", definition.adopt), ("retain", definition.retain)];
     fields.extend(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| (name.into(), "true".to_owned())));
     if !definition.depends_on.is_empty() {
@@ -221,11 +224,45 @@ pub fn forecast(cx: &Context, key: &ResourceKey) -> Decided<Vec<String>> {
     }];
     let live =
         serving.map(|version| cx.seen.function(subject.place(), Qualifier::Version(version))).transpose()?.flatten();
-    if !cx.release.blueprint.rollout.canary.is_empty() && !Goal::new(cx, key)?.can_split_from(live) {
+    let former_alias = subject.record.function.alias.as_ref().map(|alias| &alias.name);
+    let has_new_alias =
+        subject.definition.function().is_some_and(|it| former_alias.is_some_and(|name| *name != it.alias));
+    if !cx.release.blueprint.rollout.canary.is_empty() && has_new_alias {
+        notes.push(
+            "moves in one step: a new alias has no traffic to split; change the alias in a commit of its own"
+                .to_owned(),
+        );
+    } else if !cx.release.blueprint.rollout.canary.is_empty() && !Goal::new(cx, key)?.can_split_from(live) {
         notes
             .push("moves in one step: Lambda cannot split traffic between two roles or dead-letter targets".to_owned());
     }
     Ok(notes)
+}
+
+/// Tells the functions that take over from another under a new name that they will not get a canary.
+pub fn note_successors(changes: &mut [Change], target: &Outline) {
+    let is_function =
+        |change: &Change, verbs: &[Verb]| change.resource.kind == Kind::Function && verbs.contains(&change.verb);
+    let leaving = changes.iter().filter(|it| is_function(it, &[Verb::Delete, Verb::LetGo]));
+    let leaving: Few<String> = leaving.map(|change| change.name.clone()).collect();
+    if leaving.total == 0 || target.blueprint.rollout.canary.is_empty() {
+        return;
+    }
+    for change in changes.iter_mut().filter(|it| is_function(it, &[Verb::Create])) {
+        change
+            .notes
+            .push(format!("takes its traffic in one step: a new function has no canary, also in place of {leaving}"));
+    }
+}
+
+/// Names the changes that were part of a rollout which was rejected or rolled back, and that would return.
+pub fn note_returning(changes: &mut [Change], target: &Outline, state: &State, controls: &Controls) {
+    for rejection in state.rejections_in_force(controls) {
+        let keys: BTreeSet<&ResourceKey> = rejection.parts_in(target).filter_map(|it| target.key_of(it)).collect();
+        for change in changes.iter_mut().filter(|change| keys.contains(&change.resource)) {
+            change.notes.push(format!("as it was in {}, which was {}", rejection.commit.id.short(), rejection.verb()));
+        }
+    }
 }
 
 /// Waits where a rollout would stop at a stack's change that can lose data.

@@ -8,11 +8,10 @@ use super::{Context, Decided, Mark, Next, Owned, all, layer, parameter, stack, w
 use crate::cloud::{Action, Qualifier};
 use crate::graph::Node;
 use crate::report::Waiting;
-use crate::state::{Address, Happening, Part, Sequence, State, Wire};
+
+use crate::state::{Address, Happening, Part, Sequence, State, Wire, is_mass_deletion};
 use crate::{CommitId, Kind, ResourceKey, Version};
 
-/// Deleting more resources than this at once waits for an approval, as does deleting more than half.
-const MOST_DELETIONS: usize = 5;
 /// How long a read may lag behind a write.
 const READ_LAG: SignedDuration = SignedDuration::from_secs(10);
 
@@ -32,9 +31,8 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
     let inventory = cx.state.inventory.iter().map(|(address, record)| Owned { address, record });
     let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains_key(owned.address));
 
-    let counts = |it: &&Owned| !it.record.outlives_git() && !it.record.key.is_generated();
-    let counted: Vec<_> = leaving.iter().filter(counts).flat_map(|it| &it.record.departed).collect();
-    let is_mass_deletion = counted.len() > MOST_DELETIONS || counted.iter().any(|it| counted.len() * 2 > it.among);
+    let departures = leaving.iter().filter(|it| it.record.counts_as_deletion()).flat_map(|it| &it.record.departed);
+    let is_mass_deletion = is_mass_deletion(departures.map(|it| it.among));
 
     let mut pruning = Pruning::default();
     let mut unapproved = Vec::new();
@@ -46,8 +44,7 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
         }
     }
     // Nothing is taken from what is paused, or from what has not returned to its release and may still use it.
-    let is_paused =
-        |it: &Owned| !cx.terms.confirmed && cx.controls.paused_only.contains_key(&it.record.resource(it.address));
+    let is_paused = |it: &Owned| !cx.terms.confirmed && cx.controls.pauses(cx.state, it.address);
     let unsettled: BTreeSet<Address> =
         cx.state.unsettled(cx.release).iter().filter_map(|node| cx.release.address(&node.resource())).collect();
     let is_left_alone = |it: &Owned| is_paused(it) || unsettled.contains(it.address);
@@ -85,21 +82,12 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
 /// Why deleting it needs an approval, if it does.
 fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<String>> {
     let Owned { address, record } = owned;
-    if record.outlives_git() || record.key.holds_triggers() {
-        return Ok(None);
-    }
-    if let Some(loss) = record.function.all_wires().find_map(|wire| wire.part.loss()) {
-        return Ok(Some(format!("delete {address} and {loss}")));
-    }
-    let is_guarded = match address.kind {
-        // One that no good release had may never have been created.
-        Kind::Stack => record.departed.is_some() || stack::mark(cx, owned.place())? != Mark::Absent,
-        _ => is_mass_deletion && record.departed.is_some(),
-    };
-    Ok(is_guarded.then(|| match record.key.is_generated() {
-        true => "delete the HTTP API, whose address cannot be had again".to_owned(),
-        false => format!("delete {address}"),
-    }))
+    // One that no good release had holds nothing but what its rollout gave it, and may never have been created.
+    let was_live = record.departed.is_some();
+    let loss = record.loss(address, was_live, is_mass_deletion);
+    let is_absent =
+        loss.is_some() && !was_live && address.kind == Kind::Stack && stack::mark(cx, owned.place())? == Mark::Absent;
+    Ok(loss.filter(|_| !is_absent))
 }
 
 /// Adds the resource to `held`, with all that it needs.

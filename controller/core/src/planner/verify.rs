@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Context, Decided, Share, fail};
+use super::{Context, Decided, Share, fail, wait};
 use crate::cloud::AlarmState;
 use crate::graph::Node;
 use crate::model::{Check, RolloutPolicy};
 use crate::report::{Problem, Reason, Waiting};
-use crate::state::{Cause, Progress, Rollout};
+use crate::state::{Cause, Progress, Rejection, Rollout};
 use crate::time::end_of;
 use crate::{Kind, Outline, Place, Reference, ResourceKey, Secret, Version};
 
@@ -65,28 +65,67 @@ impl Rollout {
     /// since it was first read is excused, so that it does not block its own fix.
     pub fn judge(
         &self,
-        alarms: &[(usize, Place)],
+        alarms: &[Alarm],
         read: &BTreeMap<Place, AlarmState>,
         must_exist: bool,
     ) -> Result<Vec<(usize, bool)>, Problem> {
         let mut excused: BTreeMap<usize, bool> = self.excused_alarms.iter().copied().collect();
-        for (index, alarm) in alarms {
-            let Some(state) = read.get(alarm) else {
+        for Alarm { index, name, place } in alarms {
+            let Some(state) = read.get(place) else {
                 if !must_exist {
                     continue;
                 }
-                let problem = Problem::new(Reason::AlarmMissing, format!("the alarm {} does not exist", alarm.name));
+                let problem = Problem::new(Reason::AlarmMissing, format!("the alarm {name} does not exist"));
                 return Err(problem.hint("correct it under `rollout.alarms`, or create it"));
             };
             let is_firing = *state == AlarmState::Firing;
             let is_excused = excused.entry(*index).or_insert(is_firing);
             if is_firing && !*is_excused {
-                return Err(Problem::new(Reason::AlarmFired, format!("the alarm {} is firing", alarm.name)));
+                return Err(Problem::new(Reason::AlarmFired, firing(name)));
             }
             *is_excused = is_firing;
         }
         Ok(excused.into_iter().collect())
     }
+}
+
+/// One of the policy's alarms.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alarm {
+    /// Its place in the policy.
+    pub index: usize,
+    /// As git has it, since the name itself may be a secret.
+    pub name: String,
+    pub place: Place,
+}
+
+fn firing(name: &str) -> String {
+    format!("the alarm {name} is firing")
+}
+
+/// The alarm, as git has it, that one of these problems is about.
+pub fn fired(policy: &RolloutPolicy, problems: &[Problem]) -> Option<String> {
+    policy.alarms.iter().map(ToString::to_string).find(|name| problems.iter().any(|it| it.message == firing(name)))
+}
+
+/// Waits while an alarm fires that ended a rollout which this one repeats a part of. Any other that is firing before
+/// the rollout is excused.
+pub fn require_quiet(cx: &Context, alarms: &[Alarm], read: &BTreeMap<Place, AlarmState>) -> Decided<()> {
+    let Some(rollout) = &cx.state.rollout else { return Ok(()) };
+    let is_unread = |alarm: &&Alarm| rollout.excused_alarms.iter().all(|(index, _)| *index != alarm.index);
+    for alarm in alarms.iter().filter(is_unread).filter(|alarm| read.get(&alarm.place) == Some(&AlarmState::Firing)) {
+        let outline = cx.release.outline.as_committed();
+        let stands = |it: &&Rejection| rollout.target.intent.obeys.iter().all(|serial| *serial <= it.after);
+        let mut ended = cx
+            .state
+            .rejections_in_force(cx.controls)
+            .filter(stands)
+            .filter(|it| it.alarm.as_ref() == Some(&alarm.name));
+        if ended.any(|rejection| rejection.parts_in(&outline).any(|address| rollout.scope.contains(address))) {
+            return wait(Waiting::Alarm { commit: cx.terms.commit.clone(), alarm: alarm.name.clone() });
+        }
+    }
+    Ok(())
 }
 
 impl RolloutPolicy {
@@ -114,8 +153,8 @@ fn is_available(
     })
 }
 
-/// The alarms whose names are known by now, each with its place in the policy.
-pub fn alarms(cx: &Context, pending: impl Fn(&Node) -> bool) -> Decided<Vec<(usize, Place)>> {
+/// The alarms whose names are known by now.
+pub fn alarms(cx: &Context, pending: impl Fn(&Node) -> bool) -> Decided<Vec<Alarm>> {
     let alarms = cx.release.blueprint.rollout.alarms.iter().enumerate();
     let known = alarms.filter(|(_, alarm)| is_available(cx, alarm.references(), &pending));
     super::all(known.map(|(index, alarm)| {
@@ -124,7 +163,7 @@ pub fn alarms(cx: &Context, pending: impl Fn(&Node) -> bool) -> Decided<Vec<(usi
             ["arn", _, "cloudwatch", region, _, "alarm", name] => Place::new(&region.into(), name),
             _ => Place::new(&cx.terms.environment.home.region, name),
         };
-        Ok((index, place))
+        Ok(Alarm { index, name: alarm.to_string(), place })
     }))
 }
 
@@ -133,6 +172,8 @@ pub fn alarms(cx: &Context, pending: impl Fn(&Node) -> bool) -> Decided<Vec<(usi
 pub struct Probe {
     /// As git has it.
     pub label: String,
+    /// The function that it invokes.
+    pub function: Option<ResourceKey>,
     pub target: ProbeTarget,
     pub timeout: SignedDuration,
 }
@@ -145,7 +186,8 @@ pub enum ProbeTarget {
 
 impl Probe {
     pub fn failed(&self, why: impl std::fmt::Display) -> Problem {
-        Problem::new(Reason::CheckFailed, format!("the check `{}` failed: {why}", self.label))
+        let problem = Problem::new(Reason::CheckFailed, format!("the check `{}` failed: {why}", self.label));
+        Problem { resource: self.function.clone(), ..problem }
     }
 }
 
@@ -164,12 +206,17 @@ pub fn probes(
             };
             let (place, payload) = (subject.place().clone(), payload.clone().unwrap_or_else(|| "{}".to_owned()));
             let target = ProbeTarget::Invoke { function: place, version, payload };
-            Ok(Some(Probe { label: format!("invoke: {function}"), target, timeout: *timeout }))
+            Ok(Some(Probe {
+                label: format!("invoke: {function}"),
+                function: Some(subject.key.clone()),
+                target,
+                timeout: *timeout,
+            }))
         }
         Check::Http { url, .. } if !is_available(cx, url.references(), &pending) => Ok(None),
         Check::Http { url, timeout } => {
             let target = ProbeTarget::Http(cx.resolve(url)?.into());
-            Ok(Some(Probe { label: format!("http: {url}"), target, timeout: *timeout }))
+            Ok(Some(Probe { label: format!("http: {url}"), function: None, target, timeout: *timeout }))
         }
     };
     Ok(super::all(cx.release.blueprint.rollout.checks.iter().map(probe))?.into_iter().flatten().collect())

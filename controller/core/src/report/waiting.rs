@@ -71,6 +71,13 @@ pub enum Waiting {
     },
     Rejected {
         commit: CommitId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repeats: Option<Box<Repeat>>,
+    },
+    /// The alarm ended a rollout that this one repeats a part of, and still fires.
+    Alarm {
+        commit: CommitId,
+        alarm: String,
     },
     Retry {
         commit: CommitId,
@@ -83,6 +90,15 @@ pub enum Waiting {
     Undeployed {
         commit: CommitId,
     },
+}
+
+/// The part of a rejected or rolled-back commit that another has too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Repeat {
+    pub commit: CommitId,
+    pub rolled_back: bool,
+    pub resources: Few<ResourceKey>,
 }
 
 impl Waiting {
@@ -118,7 +134,8 @@ impl Waiting {
             | Self::Window { commit, .. }
             | Self::Destructive { commit, .. }
             | Self::Artifact { commit, .. }
-            | Self::Rejected { commit }
+            | Self::Alarm { commit, .. }
+            | Self::Rejected { commit, .. }
             | Self::Retry { commit, .. } => Some(commit),
             _ => None,
         }
@@ -153,7 +170,7 @@ impl Waiting {
             Self::Pinned { by: Some(_), only: key, .. } => format!("unpin {env}{}", only(key)),
             Self::Undeployed { .. } => format!("apply --env {env}"),
             Self::Promoted { .. } => format!("unpin {env}"),
-            Self::Rejected { .. } | Self::Retry { .. } => format!("retry {env}"),
+            Self::Rejected { .. } | Self::Retry { .. } | Self::Alarm { .. } => format!("retry {env}"),
             Self::Paused { .. } | Self::Pinned { .. } | Self::Artifact { .. } | Self::Lease { .. } => return None,
         };
         Some(format!("driftless {command}"))
@@ -187,7 +204,30 @@ impl fmt::Display for Waiting {
             Self::Promoted { commit } => {
                 write!(f, "{} was promoted, and holds until the pipeline has it", commit.short())
             }
-            Self::Rejected { commit } => write!(f, "{} repeats a change that was rejected", commit.short()),
+            Self::Rejected { commit, repeats: None } => {
+                write!(f, "{} repeats a change that was rejected", commit.short())
+            }
+            Self::Rejected { commit, repeats: Some(repeat) } => {
+                let (verb, resources) =
+                    (if repeat.rolled_back { "rolled back" } else { "rejected" }, &repeat.resources);
+                match repeat.commit == *commit {
+                    true => write!(f, "{} was {verb}, and stays out until a commit changes", commit.short())?,
+                    false => write!(
+                        f,
+                        "{} repeats what was {verb} in {}, and stays out until a commit changes",
+                        commit.short(),
+                        repeat.commit.short()
+                    )?,
+                }
+                write!(f, " {}{resources}", if resources.total > 1 { "one of " } else { "" })
+            }
+            Self::Alarm { commit, alarm } => {
+                write!(
+                    f,
+                    "{} repeats a part of a rollout that the alarm {alarm} ended, and waits until that is quiet",
+                    commit.short()
+                )
+            }
             Self::Retry { commit, .. } => write!(f, "{} failed, and will be tried again", commit.short()),
             Self::Undeployed { commit } => write!(f, "{} may be deployed, and has not been yet", commit.short()),
             Self::Lease { holder } => write!(f, "{holder} is working on it"),

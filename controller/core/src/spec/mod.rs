@@ -93,8 +93,8 @@ impl Project {
         self.render_all(files, Flaws::default())
     }
 
-    /// Workloads, `vars` and `rollout` come from this project, which may be older than `environment`. Its name and
-    /// region are taken as given.
+    /// Workloads, `vars`, `ignore` and `rollout` come from this project, which may be older than `environment`. Its name
+    /// and region are taken as given.
     pub fn render(
         &self,
         files: &dyn Files,
@@ -106,8 +106,10 @@ impl Project {
         let mut renderer = Renderer::default();
         let blueprint = match self.environments.iter().find(|own| own.home.name == *environment.original()) {
             Some(own) => {
-                let admission = if environment.copy_of.is_some() { &environment.admission } else { &own.admission };
-                renderer.render(&self.scope(files, environment, Some(account), commit), &home.region, admission.clone())
+                let terms = if environment.copy_of.is_some() { environment } else { own };
+                let mut scope = self.scope(files, environment, Some(account), commit);
+                scope.ignore = &terms.ignore;
+                renderer.render(&scope, &home.region, terms.admission.clone())
             }
             None => {
                 let message = format!("commit {} has no environment `{}`", commit.short(), home.name);

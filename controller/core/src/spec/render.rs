@@ -61,7 +61,8 @@ impl Renderer {
             resources.extend(body.map(|body| (key.clone(), Arc::new(head.with(body)))));
         }
         let (policy, http) = (rollout::policy(&rollout, scope, &mut self.flaws), site.http.clone());
-        let mut blueprint = Blueprint { resources, rollout: policy, admission, site: Some(site) };
+        let mut blueprint =
+            Blueprint { resources, rollout: policy, admission, site: Some(site), deferred: BTreeMap::new() };
         triggers::compile(&mut blueprint, &fields, &mut self.flaws);
         if scope.sandbox().is_some() {
             sandbox::hurry(&mut blueprint);

@@ -12,6 +12,7 @@ use super::document::Declared;
 use super::fields::fields_of;
 use super::function;
 use super::scope::Scope;
+use crate::field::Field;
 use crate::model::{
     Body, Concurrency, Definition, LayerSettings, ParameterSettings, Settings, StackSettings, Tags, Wiring, names,
 };
@@ -105,6 +106,7 @@ pub(super) struct Head {
     depends_on: BTreeSet<ResourceKey>,
     adopt: bool,
     retain: bool,
+    ignore: Vec<Field>,
 }
 
 impl Head {
@@ -134,12 +136,18 @@ impl Head {
             depends_on: common.depends_on.iter().enumerate().filter_map(dependency).collect(),
             adopt: common.adopt,
             retain: common.retain,
+            ignore: scope
+                .ignore
+                .iter()
+                .filter(|rule| rule.applies_to(resource))
+                .map(|rule| rule.field.clone())
+                .collect(),
         }
     }
 
     pub fn with(self, body: Body) -> Definition {
-        let Self { place, tags, depends_on, adopt, retain } = self;
-        Definition { place, tags, depends_on, adopt, retain, body }
+        let Self { place, tags, depends_on, adopt, retain, ignore } = self;
+        Definition { place, tags, depends_on, adopt, retain, ignore, body }
     }
 }
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, State, push};
-use crate::{Commit, CommitId, ReleaseId, ResourceKey};
+use super::{Address, Document, State, is_default, push};
+use crate::{Commit, CommitId, Key, ReleaseId, ResourceKey};
 
 const KEPT_APPROVALS: usize = 100;
 const KEPT_COMMANDS: usize = 200;
@@ -25,12 +25,65 @@ pub struct Signed<T> {
     /// The caller's IAM ARN.
     pub by: String,
     pub reason: Option<String>,
+    /// What the keys of `--only` meant when it was given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub addresses: BTreeMap<Address, Key>,
     pub what: T,
 }
 
 impl<T> Signed<T> {
     fn with<U>(&self, what: U) -> Signed<U> {
-        Signed { serial: self.serial, at: self.at, by: self.by.clone(), reason: self.reason.clone(), what }
+        let (by, reason) = (self.by.clone(), self.reason.clone());
+        Signed { serial: self.serial, at: self.at, by, reason, addresses: BTreeMap::new(), what }
+    }
+
+    /// One hold for each resource that it names.
+    fn holds<U: Clone>(&self, only: &BTreeSet<ResourceKey>, what: U) -> Vec<(Selector, Signed<U>)> {
+        if self.addresses.is_empty() {
+            return only.iter().map(|key| (Selector::Key(key.clone()), self.with(what.clone()))).collect();
+        }
+        let hold = |(address, key): (&Address, &Key)| {
+            let addresses = [(address.clone(), key.clone())].into();
+            (Selector::Address(address.clone()), Signed { addresses, ..self.with(what.clone()) })
+        };
+        self.addresses.iter().map(hold).collect()
+    }
+
+    /// Takes the holds off the resources that it names.
+    fn lift<U>(&self, only: &BTreeSet<ResourceKey>, holds: &mut BTreeMap<Selector, U>) {
+        holds.retain(|selector, _| match selector {
+            Selector::Address(address) => !self.addresses.contains_key(address),
+            Selector::Key(key) => !only.contains(key),
+        });
+    }
+}
+
+/// The resource that a pause or a pin holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Selector {
+    Address(Address),
+    /// As format 1 stores it.
+    Key(ResourceKey),
+}
+
+/// A resource that is held, as the inventory has it now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selected {
+    pub key: ResourceKey,
+    pub address: Option<Address>,
+}
+
+impl Selector {
+    pub fn resolve<T>(&self, hold: &Signed<T>, state: &State) -> Selected {
+        match self {
+            Self::Address(address) => {
+                let key = state.inventory.get(address).map(|record| &record.key).or(hold.addresses.get(address));
+                let key = key.cloned().unwrap_or_else(|| address.place.name.as_str().into());
+                Selected { key: ResourceKey::new(address.kind, key), address: Some(address.clone()) }
+            }
+            Self::Key(key) => Selected { key: key.clone(), address: state.address_of(key).cloned() },
+        }
     }
 }
 
@@ -73,9 +126,9 @@ pub struct Pin {
 #[serde(rename_all = "camelCase")]
 pub struct Controls {
     pub paused: Option<Signed<()>>,
-    pub paused_only: BTreeMap<ResourceKey, Signed<()>>,
+    pub paused_only: BTreeMap<Selector, Signed<()>>,
     pub pin: Option<Signed<Pin>>,
-    pub pinned_only: BTreeMap<ResourceKey, Signed<Pin>>,
+    pub pinned_only: BTreeMap<Selector, Signed<Pin>>,
     pub promotion: Option<Signed<Promotion>>,
     pub approvals: VecDeque<Signed<Approval>>,
     pub retry: Option<Serial>,
@@ -105,7 +158,8 @@ impl Controls {
                 self.promotion = None;
             }
             Command::Pin { pin, only } => {
-                self.pinned_only.extend(only.iter().map(|key| (key.clone(), command.with(pin.clone()))));
+                command.lift(only, &mut self.pinned_only);
+                self.pinned_only.extend(command.holds(only, pin.clone()));
             }
             // One team's `unpin` or `resume` of the whole must not lift another team's hold on a part, so those go
             // only when no hold on the whole is left to lift.
@@ -115,18 +169,31 @@ impl Controls {
                     self.promotion = None;
                 }
             }
-            Command::Unpin { only } => self.pinned_only.retain(|key, _| !only.contains(key)),
+            Command::Unpin { only } => command.lift(only, &mut self.pinned_only),
             Command::Pause { only } if only.is_empty() => self.paused = Some(command.with(())),
-            Command::Pause { only } => self.paused_only.extend(only.iter().map(|key| (key.clone(), command.with(())))),
+            Command::Pause { only } => self.paused_only.extend(command.holds(only, ())),
             Command::Resume { only } if only.is_empty() => {
                 if self.paused.take().is_none() {
                     self.paused_only.clear();
                 }
             }
-            Command::Resume { only } => self.paused_only.retain(|key, _| !only.contains(key)),
+            Command::Resume { only } => command.lift(only, &mut self.paused_only),
             Command::Retry => self.retry = Some(command.serial),
         }
         push(&mut self.log, command, KEPT_COMMANDS);
+    }
+
+    /// Whether `pause --only` holds the resource.
+    pub fn pauses(&self, state: &State, address: &Address) -> bool {
+        self.paused(state).any(|(selected, _)| selected.address.as_ref() == Some(address))
+    }
+
+    pub fn paused<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (Selected, &'a Signed<()>)> {
+        self.paused_only.iter().map(|(selector, hold)| (selector.resolve(hold, state), hold))
+    }
+
+    pub fn pinned<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (Selected, &'a Signed<Pin>)> {
+        self.pinned_only.iter().map(|(selector, hold)| (selector.resolve(hold, state), hold))
     }
 
     /// A destructive approval is the stronger word on the same commit, and takes the same right to give.
@@ -139,11 +206,27 @@ impl Controls {
         self.approvals.iter().filter(|approval| approval.what.destructive && !state.spent.contains(&approval.serial))
     }
 
+    /// Whether the destructive changes of one of these commits are approved.
+    pub fn approves_destruction(&self, state: &State, commits: [&CommitId; 2]) -> bool {
+        self.destructive_approvals(state).any(|approval| commits.contains(&&approval.what.commit))
+    }
+
     /// The serials that can still matter.
     pub fn serials(&self) -> BTreeSet<Serial> {
         let pins = self.pin.iter().chain(self.pinned_only.values()).map(|pin| pin.serial);
         let approvals = self.approvals.iter().map(|approval| approval.serial);
         pins.chain(approvals).chain(self.promotion.as_ref().map(|it| it.serial)).chain(self.retry).collect()
+    }
+}
+
+impl Command {
+    /// The resources that it is for. Empty for the whole environment.
+    pub fn only(&self) -> impl Iterator<Item = &ResourceKey> {
+        let only = match self {
+            Self::Pin { only, .. } | Self::Unpin { only } | Self::Pause { only } | Self::Resume { only } => Some(only),
+            Self::Approve(_) | Self::Promote(_) | Self::Retry => None,
+        };
+        only.into_iter().flatten()
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{Commit, CommitId, Digest, Outline};
 pub struct Failure {
     pub commit: Commit,
     pub content: Digest,
+    /// What a rejected rollout changed, as format 1 stores it. Empty where there is a [`super::Rejection`].
     pub changed: Vec<(Node, Digest)>,
     pub problems: Vec<Problem>,
     pub attempts: u32,
@@ -50,12 +51,13 @@ impl Failure {
 
 impl State {
     pub fn fail(&mut self, intent: &Intent, content: Digest, problems: Vec<Problem>, after: Serial, now: Timestamp) {
-        let changed = self.give_up().map(|rollout| rollout.changed).unwrap_or_default();
+        self.give_up();
         self.shelve_failure(|_| true);
         let earlier = self.earlier_failures.iter().rfind(|failure| failure.content == content);
         let attempts = earlier.map_or(0, |failure| failure.attempts).saturating_add(1);
         self.earlier_failures.retain(|failure| (failure.content, &failure.commit) != (content, &intent.commit));
-        let failure = Failure { commit: intent.commit.clone(), content, changed, problems, attempts, at: now, after };
+        let failure =
+            Failure { commit: intent.commit.clone(), content, changed: Vec::new(), problems, attempts, at: now, after };
         if failure.is_rejection() {
             self.spent.extend(&intent.obeys);
         }

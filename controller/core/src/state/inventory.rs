@@ -46,6 +46,9 @@ impl TryFrom<String> for Address {
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub key: Key,
+    /// The keys that it has had before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former_keys: BTreeSet<Key>,
     /// The commit that last changed its definition.
     pub commit: CommitId,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -67,6 +70,12 @@ pub struct Record {
     /// The fields that have ever referred to a parameter or a secret. What is found in them is not shown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secret_fields: BTreeSet<Field>,
+    /// The fields that have been under `ignore`, and that no release has given a value since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored: BTreeSet<Field>,
+    /// Those of them that a rollout has written over, and that get their values back unless it goes live.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overridden: BTreeSet<Field>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub departed: Option<Departure>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -88,6 +97,7 @@ impl Record {
     pub fn new(key: Key, commit: CommitId) -> Self {
         Self {
             key,
+            former_keys: BTreeSet::new(),
             commit,
             adopted: false,
             retain: false,
@@ -95,6 +105,8 @@ impl Record {
             deployed: None,
             needs: BTreeSet::new(),
             tags: BTreeSet::new(),
+            ignored: BTreeSet::new(),
+            overridden: BTreeSet::new(),
             secret_fields: BTreeSet::new(),
             departed: None,
             versions: Versions::default(),

@@ -1,11 +1,14 @@
 //! The two documents of an environment: `state.json`, which the engine writes, and `controls.json`, which people do.
 
 mod controls;
+mod deletion;
 mod document;
 mod failure;
 mod history;
+mod ignore;
 mod inventory;
 mod let_go;
+mod rejection;
 mod retention;
 mod rollout;
 mod stack;
@@ -15,12 +18,15 @@ mod versions;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub use controls::*;
+pub use deletion::*;
 pub use document::*;
 pub use failure::*;
 pub use history::*;
+pub use ignore::*;
 pub use inventory::*;
 use jiff::{SignedDuration, Timestamp};
 pub use let_go::*;
+pub use rejection::*;
 pub use rollout::*;
 use serde::{Deserialize, Serialize};
 pub use stack::*;
@@ -41,6 +47,9 @@ pub struct State {
     pub lease: Option<Lease>,
     pub heartbeat: Option<Heartbeat>,
     pub followed: Option<Followed>,
+    /// The branch's `ignore`, for those who have no repository. `None` until it has been read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignore: Option<BranchIgnore>,
     /// The number of the latest rollout, whatever became of it.
     pub sequence: Sequence,
     /// The good rollouts that are kept, oldest first. The last one is live.
@@ -48,10 +57,16 @@ pub struct State {
     pub rollout: Option<Rollout>,
     /// A rollout was given up, and what it touched has yet to return to the live release.
     pub returning: bool,
+    /// That rollout's release, if it came as far as changing who may call its functions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub abandoned: Option<ReleaseId>,
     pub failure: Option<Failure>,
     /// The failures before it, oldest first. Each holds back only its own commit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier_failures: VecDeque<Failure>,
+    /// What was rejected or rolled back, and stays out. Oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rejections: VecDeque<Rejection>,
     pub verified: VerifiedLog,
     /// The commands that act once, and have.
     pub spent: BTreeSet<Serial>,
@@ -91,6 +106,13 @@ impl State {
 
     pub fn record(&self, outline: &Outline, key: &ResourceKey) -> Option<&Record> {
         self.inventory.get(&outline.address(key)?).map(Box::as_ref)
+    }
+
+    /// The resource that has this key, or else had it.
+    pub fn address_of(&self, key: &ResourceKey) -> Option<&Address> {
+        let records = || self.inventory.iter().filter(|(address, _)| address.kind == key.kind);
+        let current = records().filter(|(_, it)| it.key == key.key).min_by_key(|(_, it)| it.departed.is_some());
+        current.or_else(|| records().find(|(_, it)| it.former_keys.contains(&key.key))).map(|(address, _)| address)
     }
 
     /// The nodes of `outline` that have not been brought to their definition.

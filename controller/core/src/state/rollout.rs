@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Departure, Serial, Shelved, State, Verified};
+use super::{Address, Departure, Record, Serial, Shelved, State, Verified, is_default};
 use crate::graph::Node;
-use crate::model::Admission;
+use crate::model::{Admission, Deferred};
 use crate::{Commit, CommitId, Digest, Outline, Release, ReleaseId, ResourceKey};
 
 /// Counts an environment's rollouts.
@@ -62,6 +62,12 @@ pub struct Deployment {
     pub at: Timestamp,
     /// Someone rolled it back, so it is no longer a good release to return to.
     pub withdrawn: bool,
+    /// Its release has deferred a part of its commit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defers: bool,
+    /// The resources whose deletion it has deferred. They stay downstream too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undeleted: BTreeSet<ResourceKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +76,7 @@ pub struct Rollout {
     pub target: Deployment,
     /// The nodes whose definitions it changes, and what to.
     pub changed: Vec<(Node, Digest)>,
-    /// Everything that it may touch: the changed nodes and their consumers.
+    /// Everything that it may touch: the changed nodes, their consumers, and what it drops, whose triggers may pass on.
     pub scope: BTreeSet<Address>,
     pub progress: Progress,
     /// It waits for an approval, and gives way to a newer commit.
@@ -100,6 +106,14 @@ impl State {
             self.artifacts.insert(*source, Shelved { artifact: artifact.clone(), used: sequence });
         }
         self.regions.extend(release.sources().map(|(_, region, _)| region.clone()));
+        let is_dropped = |(address, record): &(&Address, &Box<Record>)| {
+            record.departed.is_none() && release.key_of(address).is_none()
+        };
+        let dropped: Vec<Address> =
+            self.inventory.iter().filter(is_dropped).map(|(address, _)| address.clone()).collect();
+        let deferred = &release.blueprint.deferred;
+        let undeleted =
+            deferred.iter().filter(|(key, it)| matches!(it, Deferred::Deletion { .. }) && !key.key.is_generated());
         self.sequence = sequence;
         self.returning = false;
         self.rollout = Some(Rollout {
@@ -111,9 +125,11 @@ impl State {
                 admission: release.blueprint.admission.clone(),
                 at: now,
                 withdrawn: false,
+                defers: !deferred.is_empty(),
+                undeleted: undeleted.map(|(key, _)| key.clone()).collect(),
             },
             changed: unsettled.into_iter().filter_map(|node| release.digest(&node).map(|it| (node, it))).collect(),
-            scope: scope.iter().filter_map(|node| release.address(&node.resource())).collect(),
+            scope: scope.iter().filter_map(|node| release.address(&node.resource())).chain(dropped).collect(),
             progress: Progress::Staging { wave: 0 },
             parked: false,
             excused_alarms: Vec::new(),
@@ -129,12 +145,19 @@ impl State {
 
         if let Some(before) = before {
             self.depart(before, release, commit);
+            self.verified.rename(&release.renames_since(before));
         }
         for (key, address) in release.addresses() {
             let Some(record) = self.inventory.get_mut(&address) else { continue };
             self.let_go.retain(|it| it.address != address);
             (record.departed, record.untagged) = (None, false);
-            record.key = key.key.clone();
+
+            if record.key != key.key {
+                record.former_keys.insert(std::mem::replace(&mut record.key, key.key.clone()));
+            }
+            if let Some(definition) = release.definition(key) {
+                record.reclaim(&address, definition, self.ignore.as_ref());
+            }
             record.versions.mark(deployment.sequence);
             if changed.contains(key) {
                 record.commit = deployment.intent.held.get(key).unwrap_or(commit).clone();
@@ -146,6 +169,12 @@ impl State {
             let left = self.deployments.iter_mut().rev().take(passed.unwrap_or(1));
             left.for_each(|earlier| earlier.withdrawn = true);
         }
+        // A rollback is to undo a commit, however many rollouts that took.
+        if let Some(live) = self.deployments.last_mut().filter(|live| live.defers && live.intent.commit.id == *commit) {
+            live.withdrawn |= live.intent.held == deployment.intent.held;
+        }
+        self.acquit(&release.outline);
+        self.abandoned = None;
         self.verified.push(Verified::new(&deployment, &changed, release, before));
         self.spent.extend(&deployment.intent.obeys);
         self.earlier_failures.retain(|failure| failure.content != deployment.content);
@@ -159,10 +188,15 @@ impl State {
     pub fn depart(&mut self, before: &Release, after: &Outline, commit: &CommitId) {
         let among = before.blueprint.resources.keys().filter(|key| !key.key.is_generated()).count();
         let departure = Departure { commit: commit.clone(), release: before.id, among };
-        let staying: BTreeSet<Address> = after.addresses().map(|(_, address)| address).collect();
-        for (_, address) in before.addresses().filter(|(_, address)| !staying.contains(address)) {
+
+        for (key, address) in before.addresses().filter(|(_, address)| after.key_of(address).is_none()) {
             if let Some(record) = self.inventory.get_mut(&address) {
-                record.departed = Some(departure.clone());
+                record.departed = Some(match before.blueprint.deferred.get(key) {
+                    Some(Deferred::Deletion { commit, among }) => {
+                        Departure { commit: commit.clone(), among: *among, release: before.id }
+                    }
+                    _ => departure.clone(),
+                });
             }
         }
     }
@@ -173,7 +207,7 @@ impl State {
         self.spent.extend(&intent.obeys);
         let has_moved_on = intent.cause == Cause::Pipeline && intent.commit != live.intent.commit;
         live.intent = intent.clone();
-        self.verified.push(Verified::unchanged(&intent, self.verified.next_time(now)));
+        self.verified.push(Verified::unchanged(&intent, &live.undeleted, self.verified.next_time(now)));
         self.shelve_failure(|failure| has_moved_on && failure.is_left_behind_by(&intent));
     }
 
@@ -186,6 +220,9 @@ impl State {
             }
         }
         self.returning = self.live().is_some();
+        if !matches!(rollout.progress, Progress::Staging { wave: 0 } | Progress::Canary { wave: 0, .. }) {
+            self.abandoned = Some(rollout.target.release);
+        }
         Some(rollout)
     }
 

@@ -33,13 +33,17 @@ impl Verified {
         release: &Release,
         before: Option<&Release>,
     ) -> Self {
-        let change = |key| Change(before.and_then(|it| it.resource_digest(key)), release.resource_digest(key));
+        let change = |key| {
+            let earlier =
+                before.and_then(|before| before.resource_digest(before.counterpart(release, key).unwrap_or(key)));
+            Change(earlier, release.resource_digest(key))
+        };
         let changed = changed.iter().map(|key| (key.clone(), change(key))).collect();
-        Self { changed, ..Self::unchanged(&deployment.intent, deployment.at) }
+        Self { changed, ..Self::unchanged(&deployment.intent, &deployment.undeleted, deployment.at) }
     }
 
-    pub(super) fn unchanged(intent: &Intent, at: Timestamp) -> Self {
-        let held = intent.held.keys().cloned().collect();
+    pub(super) fn unchanged(intent: &Intent, undeleted: &BTreeSet<ResourceKey>, at: Timestamp) -> Self {
+        let held = intent.held.keys().chain(undeleted).cloned().collect();
         Self { commit: intent.commit.clone(), cause: intent.cause, at, held, changed: BTreeMap::new() }
     }
 
@@ -69,6 +73,15 @@ impl VerifiedLog {
         let mut changes: usize = self.0.iter().map(|entry| entry.changed.len()).sum();
         while self.0.len() > KEPT_ENTRIES || changes > KEPT_CHANGES && self.0.len() > 1 {
             changes -= self.0.pop_front().map_or(0, |oldest| oldest.changed.len());
+        }
+    }
+
+    /// Files what is known of each resource under its new key.
+    pub(super) fn rename(&mut self, renames: &BTreeMap<ResourceKey, ResourceKey>) {
+        for entry in self.0.iter_mut().filter(|_| !renames.is_empty()) {
+            let renamed: Vec<_> =
+                renames.iter().filter_map(|(old, new)| Some((new.clone(), entry.changed.remove(old)?))).collect();
+            entry.changed.extend(renamed);
         }
     }
 
@@ -136,7 +149,7 @@ mod tests {
         let (behind, ahead) = (Timestamp::UNIX_EPOCH, end_of(Timestamp::UNIX_EPOCH, SignedDuration::from_secs(10)));
         let commit = Commit { id: "c".into(), subject: String::new(), time: behind };
         let mut log = VerifiedLog::default();
-        log.push(Verified::unchanged(&Intent::new(commit, Cause::Pipeline), ahead));
+        log.push(Verified::unchanged(&Intent::new(commit, Cause::Pipeline), &BTreeSet::new(), ahead));
         assert!(log.next_time(behind) > ahead);
     }
 }

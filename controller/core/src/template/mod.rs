@@ -11,6 +11,7 @@ mod scope;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod union;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -88,10 +89,14 @@ impl Template {
     }
 
     pub fn assemble_with(&self, region: &Region, locate: impl Fn(&Source) -> Option<Object>) -> Option<String> {
+        self.replace_assets(|_, asset| Some(asset.form.spell(region, &locate(&asset.source)?).to_string()))
+    }
+
+    fn replace_assets(&self, replace: impl Fn(usize, &Asset) -> Option<String>) -> Option<String> {
         let (mut text, mut copied) = (String::new(), 0);
-        for asset in &self.assets {
+        for (index, asset) in self.assets.iter().enumerate() {
             text += self.text.get(copied..asset.span.start)?;
-            text += &asset.form.spell(region, &locate(&asset.source)?).to_string();
+            text += &replace(index, asset)?;
             copied = asset.span.end;
         }
         Some(text + self.text.get(copied..)?)

@@ -18,7 +18,7 @@ use self::cursor::Reading;
 pub(crate) use self::flaw::Flaw;
 use self::tree::{Node, Value};
 use crate::field::Field;
-use crate::{Reference, Secret};
+use crate::{Reference, ResourceKey, Secret};
 
 pub type Values = BTreeMap<Reference, Secret>;
 
@@ -63,6 +63,10 @@ impl<T> Templated<T> {
         let mut references = BTreeSet::new();
         self.tree.walk(&mut |node| references.extend(node.references().cloned()));
         references
+    }
+
+    pub(crate) fn rename(&mut self, rename: &impl Fn(&ResourceKey) -> ResourceKey) {
+        self.tree = self.tree.renaming(rename);
     }
 
     /// Every field that git sets, as git has it, with references written out.

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::Flaw;
 use super::syntax::{self, Part, Parts};
-use crate::Reference;
+use crate::{Reference, ResourceKey};
 
 /// A range of bytes in one of the project's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -171,6 +171,16 @@ impl Node {
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
         let parts = if let Value::Live(parts) = &self.value { &parts[..] } else { &[] };
         parts.iter().filter_map(|part| if let Part::Live(reference) = part { Some(reference) } else { None })
+    }
+
+    /// A copy with each resource that it refers to under the key that `rename` gives.
+    pub fn renaming(&self, rename: &impl Fn(&ResourceKey) -> ResourceKey) -> Self {
+        let Value::Live(parts) = &self.value else { return self.map_children(|child| child.renaming(rename)) };
+        let renamed = |part: &Part| match part {
+            Part::Live(reference) => Part::Live(reference.renaming(rename)),
+            text => text.clone(),
+        };
+        Self { value: Value::Live(parts.iter().map(renamed).collect()), ..*self }
     }
 
     /// A copy with each item or entry changed.

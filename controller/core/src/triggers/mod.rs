@@ -5,6 +5,7 @@
 
 mod bucket;
 mod check;
+mod claims;
 mod describe;
 mod events;
 mod grants;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::bucket::Selection;
+pub(crate) use self::claims::yield_triggers;
 pub use self::describe::{as_news, as_triggers, as_written, labels, sketches};
 pub(crate) use self::describe::{logical_ids, trigger_changes};
 pub(crate) use self::grants::grants;
@@ -101,7 +103,7 @@ impl Entry<'_> {
 }
 
 impl Function {
-    fn written_triggers(&self) -> &[Node] {
+    pub(crate) fn written_triggers(&self) -> &[Node] {
         self.wiring.tree().get("triggers").map_or(&[], Node::items)
     }
 }

@@ -134,6 +134,7 @@ impl Sheet {
             depends_on: self.functions,
             adopt: false,
             retain: false,
+            ignore: Vec::new(),
             body: Body::Stack(stack),
         }
     }

@@ -70,7 +70,7 @@ fn stacks_of_triggers_survive_being_stored_and_made_again() {
     let made =
         blueprint(&with_trigger(&format!("{{ http: GET /a, {jwt} }}, {{ schedule: rate(1 day), input: {{ n: 1 }} }}")));
     let stored = serde_json::from_str(&serde_json::to_string(&made).unwrap()).unwrap();
-    assert_eq!(Outline::mix(stored, []).unwrap().content, Outline::new(made).unwrap().content);
+    assert_eq!(Outline::checked(stored).unwrap().content, Outline::new(made).unwrap().content);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use driftless_core::graph::Node;
 use driftless_core::pipeline::{Caller, Target};
 use driftless_core::planner::{self, Purpose};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::state::{Address, Cause, Few, Happening, Intent, Record, Rollout};
+use driftless_core::state::{Address, Cause, Few, Happening, Intent, Record, Rejection, Rollout, Serial};
 use driftless_core::{Digest, Release, ResourceKey};
 use itertools::Itertools;
 
@@ -24,9 +24,9 @@ impl Runner {
     fn parts_rolled_back(&self, intent: &Intent) -> Option<Few<String>> {
         let stays = self.session.ledger.view(|state| state.live().is_some_and(|it| it.intent.commit == intent.commit));
         let controls = self.session.controls();
-        let pins =
-            controls.pinned_only.iter().filter(|(_, pin)| pin.what.rollback && intent.obeys.contains(&pin.serial));
-        let parts: Few<String> = pins.map(|(key, pin)| format!("{key} to {}", pin.what.commit)).collect();
+        let state = self.session.ledger.state();
+        let pins = controls.pinned(&state).filter(|(_, pin)| pin.what.rollback && intent.obeys.contains(&pin.serial));
+        let parts: Few<String> = pins.map(|(held, pin)| format!("{} to {}", held.key, pin.what.commit)).collect();
         (intent.cause == Cause::Rollback && stays && parts.total > 0).then_some(parts)
     }
 
@@ -86,6 +86,17 @@ impl Runner {
         work.expect_versions(&nodes.iter().filter(is_first).collect_vec()).await.1
     }
 
+    /// What is to stay out, if these problems reject the rollout in hand.
+    fn rejection(&self, problems: &[Problem], after: Serial) -> Option<Rejection> {
+        let (target, live) =
+            (self.rollout()?.target, self.session.ledger.view(|state| state.live().map(|it| it.release)));
+        let outline = |id| self.facts.release(id).ok().map(|release| release.outline.clone());
+        let (bad, before) = (outline(target.release)?, live.and_then(outline));
+        let mut rejection = Rejection::by_failure(&target.intent.commit, &bad, before.as_ref(), problems, after)?;
+        rejection.alarm = planner::fired(&bad.blueprint.rollout, problems);
+        Some(rejection)
+    }
+
     /// Throttling and outages are waits, as are approvals and builds. Any other problem fails the release.
     pub(super) async fn fail_or_wait(&mut self, intent: &Intent, content: Digest, halts: Halts) -> Result<(), Halts> {
         let is_fault = |problem: &&Problem| !problem.reason.passes() && problem.reason != Reason::Git;
@@ -102,7 +113,11 @@ impl Runner {
         // A `retry` given before this failure is not for it. The failure is recorded even if this read fails.
         self.session.refresh_controls().await.ok();
         let (after, now) = (self.session.controls().latest(), self.session.now());
-        self.session.ledger.edit(|state| state.fail(intent, content, faults, after, now));
+        let rejection = self.rejection(&faults, after);
+        self.session.ledger.edit(|state| {
+            state.fail(intent, content, faults, after, now);
+            rejection.into_iter().for_each(|rejection| state.reject(rejection));
+        });
         self.session.log(Happening::Failed { commit, rejected, why });
         self.failed = Some(content).filter(|_| self.caller != Caller::Controller);
         self.end_rollout().await

@@ -82,11 +82,25 @@ impl Runner {
 
     async fn refresh_upstreams(&mut self) -> bool {
         let state = self.session.ledger.state();
-        let names = pipeline::upstreams(&self.brief.environment, &state);
-        let homes: Vec<&Home> = self.brief.peers.iter().filter(|peer| names.contains(&peer.name)).collect();
-        let read = join_all(homes.into_iter().map(|home| self.read_upstream(home))).await;
+        let mut read: Vec<(EnvName, Upstream)> = Vec::new();
+        // Each state names the environments before its own.
+        loop {
+            let known =
+                |name: &EnvName| read.iter().find(|(it, _)| it == name)?.1.as_ref().ok().map(|it| it.document.as_ref());
+            let names = pipeline::all_upstreams(&self.brief.environment, &state, known);
+            let is_unread =
+                |peer: &&Home| names.contains(&peer.name) && read.iter().all(|(name, _)| *name != peer.name);
+            let homes: Vec<&Home> = self.brief.peers.iter().filter(is_unread).collect();
+            if homes.is_empty() {
+                break;
+            }
+            read.extend(join_all(homes.into_iter().map(|home| self.read_upstream(home))).await);
+        }
         let is_known = |(name, new): &(EnvName, Upstream)| match (self.upstreams.get(name), new) {
-            (Some(Ok(old)), Ok(new)) => old.etag == new.etag || old.document.verified == new.document.verified,
+            (Some(Ok(old)), Ok(new)) => {
+                let (before, after) = (&old.document, &new.document);
+                old.etag == new.etag || before.verified == after.verified && before.rejections == after.rejections
+            }
             (old, new) => matches!((old, new), (Some(Err(_)), Err(_))),
         };
         let has_changed = !read.iter().all(is_known);
@@ -170,7 +184,7 @@ impl Runner {
         }
     }
 
-    async fn know<T>(&mut self, decide: impl Fn(&Facts) -> Known<T>) -> Result<T, Problem> {
+    pub(super) async fn know<T>(&mut self, decide: impl Fn(&Facts) -> Known<T>) -> Result<T, Problem> {
         loop {
             let need = match decide(&self.facts) {
                 Ok(known) => return Ok(known),

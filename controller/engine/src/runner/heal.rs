@@ -8,7 +8,7 @@ use driftless_core::graph::Node;
 use driftless_core::model::DriftPolicy;
 use driftless_core::planner::Verdict;
 use driftless_core::report::{Drift, Findings, Problem, Shown, WaitReason};
-use driftless_core::state::{Happening, Stamp, Sweep};
+use driftless_core::state::{Happening, Stamp, State, Sweep};
 use driftless_core::trail::Author;
 use itertools::Itertools;
 
@@ -237,9 +237,11 @@ impl Runner {
     }
 
     fn may_touch(&self, node: &Node) -> bool {
+        let (controls, key) = (self.session.controls(), node.resource());
+        let is_held = |state: &State| state.address_of(&key).is_some_and(|address| controls.pauses(state, address));
         !self.session.is_onlooker
             && !self.is_paused()
-            && !self.session.controls().paused_only.contains_key(&node.resource())
+            && (controls.paused_only.is_empty() || !self.session.ledger.view(is_held))
     }
 
     pub(super) fn heals(&self, node: &Node) -> bool {

@@ -7,9 +7,11 @@ mod conclude;
 mod decide;
 mod destroy;
 mod heal;
+mod ignore;
 mod look;
 mod observe;
 mod plan;
+mod restrict;
 mod rollout;
 mod supervise;
 mod survey;
@@ -23,10 +25,10 @@ use driftless_core::graph::Node;
 use driftless_core::model::{Environment, Home};
 use driftless_core::notify::Keyring;
 use driftless_core::pipeline::{self, Caller, Direction, Facts};
-use driftless_core::planner::{Purpose, Terms};
+use driftless_core::planner::{Alarm, Purpose, Terms};
 use driftless_core::report::{Problem, Reason, WaitReason, Waiting};
-use driftless_core::state::{Happening, Sequence, Serial, Sweep};
-use driftless_core::{CommitId, Digest, EnvName, Place, Release};
+use driftless_core::state::{BranchIgnore, Happening, Sequence, Serial, Sweep};
+use driftless_core::{CommitId, Digest, EnvName, Release};
 pub(crate) use heal::Suspect;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -75,12 +77,14 @@ pub(crate) struct Runner {
     pub caller: Caller,
     notifier: Notifier,
     facts: Facts,
+    /// The branch's `ignore`, and the head that it was read from.
+    ignore: Option<(CommitId, BranchIgnore)>,
     upstreams: BTreeMap<EnvName, decide::Upstream>,
     /// When the documents were read ahead of the next pass, and how that went.
     read_ahead: Option<(Instant, Result<(), Problem>)>,
     sight: Arc<Sight>,
     /// The alarms of the rollout in hand.
-    alarms: Arc<Mutex<Vec<(usize, Place)>>>,
+    alarms: Arc<Mutex<Vec<Alarm>>>,
     /// What failed in this run of a command, which tries each release once.
     failed: Option<Digest>,
     /// The latest command that a deploy has seen.
@@ -121,6 +125,7 @@ impl Runner {
             caller,
             notifier: Notifier::default(),
             facts: Facts::default(),
+            ignore: None,
             upstreams: BTreeMap::new(),
             read_ahead: None,
             sight: Arc::default(),
@@ -175,10 +180,14 @@ impl Runner {
         if let Some(refusal) = unfollowed.clone().filter(|_| self.caller.apply().is_some()) {
             return Ok(refusal.into());
         }
+        self.follow_ignore(head.as_ref()).await?;
         loop {
             let choice = self.choose(head.as_ref()).await;
             let mut halts = Halts { waiting: choice.waiting, problems: choice.problems, abort: None };
             halts.problems.extend(unfollowed.clone());
+            if !choice.rolled_back.is_empty() {
+                self.session.ledger.edit(|state| choice.rolled_back.into_iter().for_each(|it| state.reject(it)));
+            }
 
             let direction = self.session.ledger.view(|state| pipeline::direct(state, choice.target.as_ref()));
             let moved = match direction {

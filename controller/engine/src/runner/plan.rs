@@ -7,7 +7,7 @@ use driftless_core::model::{Body, DriftPolicy};
 use driftless_core::pipeline;
 use driftless_core::planner::{self, Change, Plan, Purpose, Verb, Verdict};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::state::Sequence;
+use driftless_core::state::{BranchIgnore, Sequence};
 use driftless_core::{CommitId, Key, Kind, Outline, Release, ResourceKey, Secret};
 
 use super::{Brief, Runner};
@@ -50,6 +50,9 @@ impl Runner {
     async fn plan(&mut self, checkout: &Checkout, commit: &CommitId) -> Result<Plan, Problem> {
         let environment = self.brief.environment.clone();
         let outline = checkout.outline(&environment, &self.session.cloud().identity().account, commit)?;
+        self.session
+            .ledger
+            .edit(|state| state.follow_ignore(BranchIgnore::new(&environment.ignore, Some(&outline), state)));
         let survey = self.survey(Priority::Check).await?;
         let live = self.live_work(Purpose::Heal).await?.map(|work| work.release);
         let before = live.as_ref().map(|live| live.outline.as_ref());
@@ -81,6 +84,10 @@ impl Runner {
         let (mut changes, detail_halts) = work.detail(changes, before).await;
         halts.absorb(detail_halts);
         planner::note_replacements(&mut changes, &outline);
+        planner::note_successors(&mut changes, &outline);
+        let (state, controls) = (self.session.ledger.state(), self.session.controls());
+        planner::note_returning(&mut changes, &outline, &state, &controls);
+        halts.waiting.extend(pipeline::rejected(&state, &controls, &outline, commit));
         if let Err(halt) = work.run(None, |cx| planner::require_approved(cx, &changes)).await {
             halts.add(halt);
         }
@@ -90,7 +97,7 @@ impl Runner {
             Ok(pruning) => pruning.waiting.into_iter().for_each(|waiting| halts.add(waiting.into())),
             Err(halt) => halts.add(halt),
         }
-        halts.waiting.extend(pipeline::holds(&environment, &self.session.controls()));
+        halts.waiting.extend(pipeline::holds(&environment, &state, &controls));
         halts.problems.sort_by_key(|problem| problem.resource.clone());
         halts.problems.dedup();
         Ok(Plan {

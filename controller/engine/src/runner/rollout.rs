@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use driftless_core::graph::Node;
 use driftless_core::pipeline::Caller;
 use driftless_core::planner::{self, Move, Purpose, Share};
+use driftless_core::restrict::Closing;
 use driftless_core::state::{Cause, Happening, Intent, Progress, Rollout, Sequence, State};
 use driftless_core::triggers::as_written;
 
@@ -25,6 +26,10 @@ impl Runner {
             return Err(Halts::default());
         }
         let release = self.release(target.release).await?;
+        if let Some(live) = self.session.ledger.view(|state| state.live().map(|live| live.release)) {
+            // A rejection is told from the difference to it. One that is lost holds nothing up.
+            self.release(live).await.ok();
+        }
         let work = self.work(release, &target.intent.commit.id, target.sequence, purpose_of(&target.intent));
 
         let moved = match target.intent.cause {
@@ -70,6 +75,11 @@ impl Runner {
         self.edit_rollout(|rollout| rollout.parked = false);
         self.alarms.lock().clear();
         self.watch_alarms(work, &pending, true).await?;
+
+        if rollout.progress == (Progress::Staging { wave: 0 }) {
+            let live = self.session.ledger.view(|state| state.live().map(|live| live.release));
+            self.restrict(work, live, Closing::All).await?;
+        }
 
         let step = match step {
             Some(step) if work.can_split(&staged.functions).await? => Some(step),
@@ -119,7 +129,9 @@ impl Runner {
             alarms = work.run(None, |cx| planner::alarms(cx, pending)).await?;
             self.alarms.lock().clone_from(&alarms);
         }
-        let excused = rollout.judge(&alarms, &self.session.read_alarms(&alarms).await?, must_exist)?;
+        let read = self.session.read_alarms(&alarms).await?;
+        work.run(None, |cx| planner::require_quiet(cx, &alarms, &read)).await?;
+        let excused = rollout.judge(&alarms, &read, must_exist)?;
         if excused != rollout.excused_alarms {
             // Saved before traffic moves, or whoever goes on after a crash would excuse an alarm that it set off.
             self.edit_rollout(|rollout| rollout.excused_alarms = excused);
@@ -141,7 +153,7 @@ impl Runner {
             self.bring_back(&work, Some(work.terms.sequence)).await?;
         }
         let live = self.session.ledger.edit(|state| {
-            state.returning = false;
+            (state.returning, state.abandoned) = (false, None);
             state.live().map(|live| live.intent.commit.clone())
         });
         live.into_iter().for_each(|commit| self.session.log(Happening::Returned { commit }));
@@ -150,6 +162,8 @@ impl Runner {
 
     /// Aliases first, then the rest. What cannot return is reported, and holds up nothing.
     async fn bring_back(&mut self, work: &Work, was_live: Option<Sequence>) -> Result<(), Halts> {
+        let running = self.session.ledger.view(|state| state.abandoned.or(state.live().map(|live| live.release)));
+        self.restrict(work, running, Closing::Authorization).await.err().unwrap_or_default().unless_aborted()?;
         let unsettled = self.session.ledger.view(|state| state.unsettled(&work.release));
         let nodes = work.release.graph.downstream_of(&unsettled);
         work.retreat(&nodes, was_live).await.into_result()?;

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use driftless_core::Place;
+use driftless_core::planner::Alarm;
 use driftless_core::state::Rollout;
 use parking_lot::Mutex;
 
@@ -13,7 +13,7 @@ use crate::session::Session;
 
 pub(super) struct Supervisor {
     session: Arc<Session>,
-    alarms: Arc<Mutex<Vec<(usize, Place)>>>,
+    alarms: Arc<Mutex<Vec<Alarm>>>,
 }
 
 impl Runner {

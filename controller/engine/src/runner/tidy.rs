@@ -19,12 +19,20 @@ impl Runner {
         if is_busy || self.is_paused() || !ledger.is_sound() {
             return;
         }
+        let inventory = ledger.view(|state| {
+            if state.live().is_some_and(|live| live.defers) { state.inventory.clone() } else { Default::default() }
+        });
         match self.supervisor().watch(self.prune(), news).await {
             Ok(halts) => self.pruning = halts,
             Err(Abort::Broken(problem)) => self.pruning = problem.into(),
             Err(Abort::Interrupted) => {}
         }
         self.conclude().await;
+        // What the live release has deferred may have waited for just this.
+        let state = self.session.ledger.state();
+        if state.live().is_some_and(|live| live.defers) && state.inventory != inventory {
+            Box::pin(self.deploy()).await;
+        }
     }
 
     async fn prune(&mut self) -> Result<Halts, Abort> {
@@ -55,7 +63,8 @@ impl Runner {
         let (controls, state) = (self.session.controls(), self.session.ledger.state());
         let is_live = |commit: &CommitId| state.live().is_some_and(|live| live.intent.commit.id == *commit);
         let has_run = |commit: &CommitId| is_live(commit) || state.verified.offer(commit).is_some();
-        let used = controls.destructive_approvals(&state).filter(|approval| has_run(&approval.what.commit));
+        let is_done = state.live().is_some_and(|live| !live.defers);
+        let used = controls.destructive_approvals(&state).filter(|approval| is_done && has_run(&approval.what.commit));
         let spent: BTreeSet<_> = used.map(|approval| approval.serial).chain(state.spent.iter().copied()).collect();
         let spent = &spent & &controls.serials();
         if spent != state.spent {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use driftless_core::cloud::{AlarmState, CloudError};
 use driftless_core::graph::Node;
-use driftless_core::planner::{self, Probe, ProbeTarget, Redactor};
+use driftless_core::planner::{self, Alarm, Probe, ProbeTarget, Redactor};
 use driftless_core::report::Problem;
 use driftless_core::{Place, ResourceKey, Version};
 use itertools::Itertools;
@@ -52,8 +52,8 @@ impl Work {
 }
 
 impl Session {
-    pub async fn read_alarms(&self, alarms: &[(usize, Place)]) -> Result<BTreeMap<Place, AlarmState>, Problem> {
-        let by_region = alarms.iter().map(|(_, alarm)| (&alarm.region, alarm.name.clone())).into_group_map();
+    pub async fn read_alarms(&self, alarms: &[Alarm]) -> Result<BTreeMap<Place, AlarmState>, Problem> {
+        let by_region = alarms.iter().map(|Alarm { place, .. }| (&place.region, place.name.clone())).into_group_map();
         let mut states = BTreeMap::new();
         for (region, names) in by_region {
             let read = patiently(|| self.cloud().alarms(region, &names)).await.map_err(|error| {

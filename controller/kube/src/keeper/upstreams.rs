@@ -23,7 +23,12 @@ impl Keeper {
                 Err(found) => problem = problem.or(Some(found)),
             }
         }
-        (homes, self.cycle(names).or(problem))
+        // Those further up are only asked what they have withdrawn.
+        let ancestors = self.ancestors(names.clone());
+        for name in ancestors.difference(&names).filter(|name| **name != self.resource.name_any()) {
+            homes.extend(self.upstream(name).await.ok());
+        }
+        (homes, self.cycle(&ancestors).or(problem))
     }
 
     async fn upstream(&self, name: &str) -> Result<Home, Problem> {
@@ -51,16 +56,20 @@ impl Keeper {
         self.context.stores.get(&self.namespace)?.get(&ObjectRef::new(name).within(&self.namespace))
     }
 
-    fn cycle(&self, upstreams: BTreeSet<String>) -> Option<Problem> {
-        let (own, mut pending, mut seen) = (self.resource.name_any(), Vec::from_iter(upstreams), BTreeSet::new());
+    /// `upstreams`, and all that come before them.
+    fn ancestors(&self, upstreams: BTreeSet<String>) -> BTreeSet<String> {
+        let (mut pending, mut seen) = (Vec::from_iter(upstreams), BTreeSet::new());
         while let Some(name) = pending.pop() {
-            if name == own {
-                let problem = Problem::new(Reason::Reference, format!("`after` forms a cycle through `{own}`"));
-                return Some(problem.hint("one of them must have no `after`"));
-            }
             let after = self.neighbour(&name).and_then(|it| Some(it.status.as_ref()?.after.clone()));
-            pending.extend(after.filter(|_| seen.insert(name)).unwrap_or_default());
+            pending.extend(after.filter(|_| !seen.contains(&name)).unwrap_or_default());
+            seen.insert(name);
         }
-        None
+        seen
+    }
+
+    fn cycle(&self, ancestors: &BTreeSet<String>) -> Option<Problem> {
+        let own = ancestors.get(&self.resource.name_any())?;
+        let problem = Problem::new(Reason::Reference, format!("`after` forms a cycle through `{own}`"));
+        Some(problem.hint("one of them must have no `after`"))
     }
 }

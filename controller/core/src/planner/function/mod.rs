@@ -13,7 +13,7 @@ pub use examine::{alias_differs, listing_differs};
 pub use shift::{Share, Traffic, retreat, shift, traffic};
 pub use unrecorded::coming_version;
 
-use super::{Context, Decided, Ignored, Poll, Subject, fail, poll, write};
+use super::{Context, Decided, Ignored, Poll, Purpose, Subject, fail, poll, write};
 use crate::cloud::{Action, Content, LiveFunction, Qualifier, Query, Readiness};
 use crate::field::{self, Difference};
 use crate::model::{Artifact, Function, Settings};
@@ -31,6 +31,8 @@ pub(super) struct Goal<'a> {
     code: &'a Artifact,
     settings: Settings,
     ignored: Ignored,
+    /// On the way back, the settings from before the rollout wrote over ignored fields.
+    restored: Option<&'a Settings>,
 }
 
 impl<'a> Goal<'a> {
@@ -39,7 +41,15 @@ impl<'a> Goal<'a> {
         let Some(function) = subject.definition.function() else {
             return fail(Problem::new(Reason::State, format!("{key} is not a function")));
         };
+        cx.name_ignored_variables(&subject)?;
+        let record = subject.owned.record;
+        let is_returning =
+            cx.terms.purpose != Purpose::Rollout && record.deployed.is_none() && !record.overridden.is_empty();
+        let before = record.versions.served_at(cx.terms.sequence).filter(|_| is_returning);
+        let before =
+            before.map(|version| cx.seen.function(subject.place(), Qualifier::Version(version))).transpose()?;
         Ok(Self {
+            restored: before.flatten().map(|it| &it.content.settings),
             cx: *cx,
             subject,
             function,
@@ -71,7 +81,12 @@ impl<'a> Goal<'a> {
 
     /// What git asks for, with the ignored fields as `live` has them.
     fn over(&self, live: &Content) -> Content {
-        overlay(self.code.code_sha(), &self.settings, live, &self.ignored)
+        let mut wanted = overlay(self.code.code_sha(), &self.settings, live, &self.ignored);
+        if let Some(restored) = self.restored {
+            let fields = self.subject.record.overridden.iter().filter(|field| self.ignored.covers(field));
+            wanted.settings = field::carry(&wanted.settings, restored, &Vec::from_iter(fields.cloned()));
+        }
+        wanted
     }
 
     fn accepts(&self, live: &Content) -> bool {
@@ -113,6 +128,10 @@ impl<'a> Goal<'a> {
         let (architecture, revision) = (wanted.settings.architecture, latest.revision.clone());
         let settings = Settings { architecture: found.settings.architecture, ..wanted.settings };
         if settings != found.settings || must_clear_failure {
+            let overridden = self.subject.record.ignored.iter().filter(|field| !self.ignored.covers(field));
+            if self.cx.terms.purpose == Purpose::Rollout {
+                self.subject.claim(|record| record.overridden.extend(overridden.cloned()))?;
+            }
             return write(self.place(), Action::UpdateSettings { settings: Box::new(settings), revision });
         }
         if publish {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::{Goal, MOST_UPDATES, refused_by_lambda};
 use crate::cloud::{Action, LiveFunction, Qualifier, Readiness, Reply};
-use crate::field::Field;
 use crate::model::Settings;
 use crate::planner::{Decided, fail, write};
 use crate::report::{Problem, Reason};
@@ -56,7 +55,8 @@ impl Goal<'_> {
     }
 
     fn create<T>(&self) -> Decided<T> {
-        let unknown = self.ignored_settings();
+        let mut unknown = self.cx.declared_ignored(self.subject.key);
+        unknown.retain(Settings::is_versioned);
         if self.subject.record.versions.serving.is_some() && !unknown.is_empty() {
             let message =
                 format!("was deleted, and its ignored values are unknown: {}", itertools::join(unknown, ", "));
@@ -84,12 +84,6 @@ impl Goal<'_> {
             }
         }
         versions
-    }
-
-    fn ignored_settings(&self) -> Vec<&Field> {
-        let settings = serde_json::to_value(Settings::default()).unwrap_or_default();
-        let is_versioned = |name: &str| name == "code" || settings.get(name).is_some();
-        self.ignored.iter().filter(|field| field.as_str().split('.').next().is_some_and(is_versioned)).collect()
     }
 
     fn publish<T>(&self, latest: &LiveFunction) -> Decided<T> {

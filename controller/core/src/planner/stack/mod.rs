@@ -23,6 +23,7 @@ pub(super) use converge::converge;
 pub(super) use delete::delete;
 pub use detect::detect_stack_drift;
 pub(super) use difference::examine;
+pub(crate) use estimate::mentions;
 pub use exports::early_stacks;
 pub(super) use goal::implied_references;
 pub(crate) use parting::{FUNCTION, Parting};

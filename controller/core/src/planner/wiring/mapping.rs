@@ -1,14 +1,14 @@
 //! Event source mappings.
 
-use super::{Repair, Wires};
+use super::{Piece, Repair, Wires};
 use crate::cloud::{Action, LiveMapping, Query, Write};
-use crate::model::Mapping;
-use crate::planner::{Context, Decided, Next, Poll, all, fail, poll};
+use crate::model::{Mapping, Trigger};
+use crate::planner::{Context, Decided, Next, Owned, Poll, Purpose, all, fail, poll};
 use crate::report::{Problem, Reason};
-use crate::state::Part;
+use crate::state::{Part, Wire};
 use crate::{AliasName, Digest, Place, field};
 
-impl Wires<'_> {
+impl<'a> Wires<'a> {
     pub(super) fn repair_mapping(&self, wanted: &Mapping) -> Decided<Option<Repair>> {
         let (place, alias, part) = (self.place(), self.alias.clone(), mapping_part(wanted));
         // One on a former alias is moved, not doubled, so that it keeps its position.
@@ -44,8 +44,75 @@ impl Wires<'_> {
             };
             return Ok(Some(Repair { fields, next }));
         }
+        for (previous, wire) in self.previous_consumers(wanted)? {
+            let found = find_mapping(&self.cx, previous.place(), &wire.alias, &part)?;
+            let is_same_group = |live: &&LiveMapping| {
+                wanted.consumer_group.is_none() || wanted.consumer_group == live.mapping.consumer_group
+            };
+            let Some(live) = found.filter(is_same_group) else { continue };
+            let next = if live.busy {
+                Next::Poll(await_mappings(previous.place(), &wire.alias))
+            } else if self
+                .cx
+                .seen
+                .successes(place, |it| matches!(it, Action::RetargetMapping { id, .. } if *id == live.id))
+                > 0
+            {
+                Next::Poll(await_mappings(place, self.alias))
+            } else {
+                Next::Write(Write {
+                    place: place.clone(),
+                    action: Action::RetargetMapping { id: live.id.clone(), alias: Some(alias) },
+                })
+            };
+            return Ok(Some(Repair { fields: Vec::new(), next }));
+        }
         let action = Action::CreateMapping { alias, mapping: Box::new(wanted.clone()) };
         Ok(Some(Repair { fields: Vec::new(), next: Next::Write(Write { place: place.clone(), action }) }))
+    }
+
+    /// The functions that driftless gave this source to, and that the release does not. Their mapping is moved here,
+    /// so that it keeps its position, and no record goes to two consumers or to none.
+    fn previous_consumers(&self, wanted: &Mapping) -> Decided<Vec<(Owned<'a>, &'a Wire)>> {
+        let (cx, part) = (&self.cx, mapping_part(wanted));
+        let mut found = Vec::new();
+        for (address, record) in cx.state.inventory.iter().filter(|(it, _)| it.place.region == self.place().region) {
+            let Some(wire) = record.function.all_wires().find(|wire| wire.part == part) else { continue };
+            let function = cx.release.key_of(address).and_then(|key| cx.release.definition(key)?.function());
+            let triggers =
+                function.map(|function| cx.resolve(&function.wiring)).transpose()?.unwrap_or_default().triggers;
+            let has_it = |it: Trigger| matches!(it, Trigger::Source(mapping) if mapping_part(&mapping.clone().normalised()) == part);
+            // What a rollout in hand has made is not in the live release, and is not for healing to take.
+            let is_rolling_out = cx.terms.purpose == Purpose::Heal && cx.state.rollout.is_some();
+            if !triggers.into_iter().any(has_it) && !is_rolling_out && !cx.controls.pauses(cx.state, address) {
+                found.push((Owned { address, record }, wire));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Takes the mappings that were moved here out of the records of their previous functions.
+    pub(super) fn release_claimed_mappings(&self) -> Decided<()> {
+        for piece in &self.pieces {
+            let Piece::Mapping(mapping) = piece else { continue };
+            let was_moved = |it: &Action| matches!(it, Action::RetargetMapping { .. });
+            if self.cx.seen.successes(self.place(), was_moved) == 0 {
+                continue;
+            }
+            for (previous, wire) in self.previous_consumers(mapping)? {
+                let own = find_mapping(&self.cx, self.place(), self.alias, &wire.part)?.map(|live| &live.id);
+                if find_mapping(&self.cx, previous.place(), &wire.alias, &wire.part)?
+                    .is_none_or(|live| Some(&live.id) == own)
+                {
+                    let is_dropped = self.cx.release.key_of(previous.address).is_none();
+                    previous.note(|record| {
+                        record.function.untie(wire);
+                        record.function.wired.take_if(|_| is_dropped);
+                    })?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

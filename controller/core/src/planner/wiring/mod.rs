@@ -50,6 +50,7 @@ impl<'a> Wires<'a> {
             return Err(Box::new(repair.next));
         }
         self.await_provisioning()?;
+        self.release_claimed_mappings()?;
         self.subject.note(|record| {
             let function = &mut record.function;
             let has_moved = |wire: &Wire| {
@@ -177,6 +178,18 @@ impl<'a> Wires<'a> {
 fn number(wanted: u32, found: Option<u32>) -> Vec<field::Difference> {
     let (wanted, found) = (Some(wanted.to_string()), found.map(|found| found.to_string()));
     vec![field::Difference { field: "".into(), wanted, found }]
+}
+
+/// Deletes the permissions that the commit in hand has dropped, without waiting for the prune.
+pub fn revoke_permissions(cx: &Context, key: &ResourceKey) -> Decided<()> {
+    let subject = cx.subject(key)?;
+    let loose = subject.record.function.loose.get(&cx.terms.commit);
+    // The bucket of a notification is found through its permission.
+    if loose.into_iter().flatten().any(|wire| matches!(wire.part, Part::Bucket(_))) {
+        return Ok(());
+    }
+    let permissions = loose.into_iter().flatten().filter(|wire| matches!(wire.part, Part::Permission(_)));
+    super::cut_wires(cx, subject.address, &Vec::from_iter(permissions.cloned()))
 }
 
 /// Deletes one piece of wiring that the inventory lists.
