@@ -10,7 +10,7 @@ use driftless_core::state::{
     Address, Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State,
 };
 use driftless_core::status::Status;
-use driftless_core::{Commit, ResourceKey};
+use driftless_core::{Commit, Outline, ResourceKey};
 use futures::future::try_join_all;
 use itertools::Itertools;
 
@@ -60,6 +60,7 @@ impl Desk {
     /// Checks the order, and adds it to the controls under the caller's IAM identity.
     pub async fn give(&mut self, order: Order, reason: Option<String>) -> Result<Signed<Command>, Problem> {
         let what = self.command(order).await?;
+        self.require_reversible(&what).await?;
         let addresses = pipeline::addresses(what.only(), &self.state, &self.controls.document);
         let (at, by) = (self.engine.clock.now(), self.store.cloud.identity().arn.clone());
         loop {
@@ -140,6 +141,15 @@ impl Desk {
         })
     }
 
+    async fn require_reversible(&self, command: &Command) -> Result<(), Problem> {
+        let (Command::Pin { pin, only }, true) = (command, self.state.has_irreversible_steps()) else { return Ok(()) };
+        let outline = match pin.release {
+            Some(id) => Some(self.store.release(id).await?.outline.clone()),
+            None => self.outline(&pin.commit).await?,
+        };
+        outline.map_or(Ok(()), |outline| self.state.require_reversible(&outline, only))
+    }
+
     fn select(&self, typed: &[String]) -> Result<BTreeSet<ResourceKey>, Problem> {
         pipeline::select(
             typed,
@@ -198,12 +208,17 @@ impl Desk {
     }
 
     async fn require_valid(&self, commit: &Commit) -> Result<(), Problem> {
-        let Some(catalog) = &self.catalog else { return Ok(()) };
+        self.outline(commit).await.map(drop)
+    }
+
+    /// `None` without a repository.
+    async fn outline(&self, commit: &Commit) -> Result<Option<Arc<Outline>>, Problem> {
+        let Some(catalog) = &self.catalog else { return Ok(None) };
         catalog
             .checkout(&commit.id)
             .await?
             .outline(&self.brief.environment, &self.store.cloud.identity().account, &commit.id)
-            .map(drop)
+            .map(Some)
     }
 
     /// Only what an upstream has verified can be approved, or what this environment has already been given.

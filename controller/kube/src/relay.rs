@@ -100,6 +100,6 @@ fn classify(what: &Happening) -> (bool, &'static str) {
         Happening::Superseded { .. } => (false, "RolloutSuperseded"),
         Happening::Healed(_) => (false, "DriftHealed"),
         Happening::Refreshed(_) => (false, "Refreshed"),
-        Happening::Deleted(_) | Happening::LetGo(_) => (false, "Pruned"),
+        Happening::Deleted(_) | Happening::LetGo(_) | Happening::Restored(_) => (false, "Pruned"),
     }
 }

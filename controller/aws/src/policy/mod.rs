@@ -147,7 +147,14 @@ impl Grants<'_> {
         let place = &definition.place;
         match &definition.body {
             Body::Function(function) => self.function(definition, function),
-            Body::Stack(stack) => self.stack(key, place, stack),
+            Body::Stack(stack) => {
+                self.stack(key, place, stack);
+                if definition.adopt && self.writes {
+                    // Going back to a kept value that a parameter has replaced reads it from its function.
+                    let functions = self.arn("lambda", &place.region, "function:*");
+                    self.policy.allow("ReadKeptValues", "lambda: GetFunction ListTags", [functions]);
+                }
+            }
             Body::Layer(_) => {
                 let layer = self.arn("lambda", &place.region, &format!("layer:{}", self.pattern(place)));
                 let actions = self.operations("lambda: GetLayerVersion", "PublishLayerVersion DeleteLayerVersion");

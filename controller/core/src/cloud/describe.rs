@@ -1,4 +1,21 @@
 use super::{Action, Reply, Write};
+use crate::Kind;
+
+impl Action {
+    /// The kind of resource at the write's place.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Stack(_) => Kind::Stack,
+            Self::PublishLayer { .. } | Self::DeleteLayer(_) => Kind::Layer,
+            Self::CreateParameter { .. }
+            | Self::UpdateParameter(_)
+            | Self::DeleteParameter
+            | Self::TagParameter(_)
+            | Self::UntagParameter(_) => Kind::Parameter,
+            _ => Kind::Function,
+        }
+    }
+}
 
 impl Write {
     /// What a write that succeeded did, in words that hold no value. A stack's own events say it better.

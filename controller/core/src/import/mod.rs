@@ -2,7 +2,6 @@
 
 mod function;
 mod stack;
-mod values;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};

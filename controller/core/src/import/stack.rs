@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::values::{Variables, is_function};
 use super::yaml::set;
 use super::{Described, Importer};
 use crate::Kind;
 use crate::cloud::{LiveStack, Qualifier, stack_name};
 use crate::model::Capability;
-use crate::planner::{Decided, Parting, Remote, all, fail};
+use crate::planner::{DETACHED, Decided, Parting, Remote, all, fail};
 use crate::report::{Problem, Reason};
-use crate::template::{Document, Interface, KEEP, LARGEST_INLINE_TEMPLATE, Template, fill, is_stack, withhold};
+use crate::template::{Document, Interface, KEEP, LARGEST_INLINE_TEMPLATE, Template, Variables};
+use crate::template::{fill, is_function, is_stack, withhold};
 
 pub(super) struct Stack {
     pub described: Described,
@@ -56,10 +56,11 @@ impl Importer<'_> {
             described.notes.extend(stay);
             let removed =
                 parting.removed(&|kind, id, attribute| remote.attribute(self.account, kind, id, attribute))?;
-            let removed = removed.map_err(|reference| {
+            let mut removed = removed.map_err(|reference| {
                 Problem::new(Reason::Reference, format!("the value of {reference} cannot be worked out"))
                     .hint("take that reference out of the template, deploy it, and import again")
             })?;
+            removed["Metadata"][DETACHED] = detached.values().sorted().cloned().collect();
             (template, without_functions) = (format!("{:#}\n", parting.retained()), Some(format!("{removed:#}\n")));
         }
         if template.contains(KEEP) {

@@ -12,6 +12,7 @@ mod parameter;
 mod preview;
 mod prune;
 mod redact;
+mod restore;
 mod seen;
 mod stack;
 mod values;
@@ -29,11 +30,12 @@ pub use ownership::*;
 pub use preview::*;
 pub use prune::*;
 pub use redact::Redactor;
+pub use restore::*;
 pub use seen::*;
+pub(crate) use stack::{DETACHED, FUNCTION, Parting, Remote, mentions};
 pub use stack::{
     Effect, ResourceChange, StackPreview, detect_stack_drift, early_stacks, estimate_stack, preview_stack,
 };
-pub(crate) use stack::{FUNCTION, Parting, Remote, mentions};
 pub use values::variables;
 pub use verify::*;
 pub(crate) use wiring::public_url_grants;

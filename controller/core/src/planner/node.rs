@@ -8,7 +8,7 @@ use super::{Context, Decided, Next, Purpose, Subject, Title, all, layer, paramet
 use crate::graph::Node;
 use crate::model::Body;
 use crate::report::Drift;
-use crate::state::{Address, Record};
+use crate::state::{Address, Original, Record};
 use crate::{Kind, Outline, ResourceKey};
 
 /// Decides whether driftless may own the resource, before anything is written, and gives its record.
@@ -19,11 +19,15 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Box<Record>)>
         Body::Function(body) => function::admit(cx, key, &address, definition, body)?,
         Body::Layer(_) => cx.title(&address, definition, layer::mark(cx, &address)?)?,
         Body::Stack(_) => cx.title(&address, definition, stack::mark(cx, &address.place)?)?,
-        Body::Parameter(_) => cx.title(&address, definition, parameter::mark(cx, &address)?)?,
+        Body::Parameter(body) => parameter::admit(cx, key, &address, definition, body)?,
     };
 
     let known = cx.state.inventory.get(&address).cloned();
     let mut record = known.unwrap_or_else(|| Record::new(key.key.clone(), cx.terms.commit.clone()).into());
+    if title == Title::Adopted && !record.adopted {
+        record.original = Some(Original::new(cx.terms.sequence).into());
+    }
+    record.set_restoring(false);
     record.adopted = title == Title::Adopted || title == Title::Recovered && definition.adopt;
     // A rollout that fails must not have taken the protection away, so it goes only once the definition is deployed.
     record.retain |= definition.retain;
@@ -112,6 +116,7 @@ fn stamp(cx: &Context, node: &Node) -> Decided<()> {
         record.set_stamp(node, stamp);
         if let Node::Resource(key) = node {
             record.retain = subject.definition.retain;
+            record.set_restoring(false);
             if cx.terms.purpose != Purpose::Rollout {
                 record.overridden.clear();
             }

@@ -7,7 +7,7 @@ use crate::cloud::Action;
 use crate::field::{Difference, Field};
 use crate::model::{Definition, Tags};
 use crate::report::{Drift, Problem, Reason};
-use crate::state::Address;
+use crate::state::{Address, Original};
 
 /// Its value is `<project>/<environment>`.
 pub const OWNER_TAG: &str = "driftless:owner";
@@ -88,7 +88,11 @@ impl Context<'_> {
     /// touched.
     pub fn require_title(&self, subject: &Subject, mark: Mark) -> Decided<()> {
         let title = self.title(subject.address, subject.definition, mark)?;
-        subject.claim(|record| record.adopted |= title == Title::Adopted)
+        if title != Title::Adopted || subject.record.adopted {
+            return Ok(());
+        }
+        let original = Original::new(self.terms.sequence);
+        subject.claim(|record| (record.adopted, record.original) = (true, Some(original.into())))
     }
 
     /// The tags that git asks for, and the mark of ownership.

@@ -270,7 +270,8 @@ pub fn require_approved(cx: &Context, changes: &[Change]) -> Decided<()> {
     let losses = changes.iter().flat_map(|change| {
         change.stack.iter().flat_map(|stack| &stack.changes).filter_map(|resource| resource.loss(&change.name))
     });
-    cx.approved(&cx.terms.commit, losses.collect())
+    let others = changes.iter().flat_map(|change| &change.stack).flat_map(|stack| stack.losses.clone());
+    cx.approved(&cx.terms.commit, losses.chain(others).collect())
 }
 
 /// Tells the functions that use a stack which replaces a resource that they will not get a canary.

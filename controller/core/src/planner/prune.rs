@@ -48,6 +48,10 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
     let unsettled: BTreeSet<Address> =
         cx.state.unsettled(cx.release).iter().filter_map(|node| cx.release.address(&node.resource())).collect();
     let is_left_alone = |it: &Owned| is_paused(it) || unsettled.contains(it.address);
+    // Nor is an adoption let go before it is undone.
+    for owned in leaving.iter().filter(|it| it.record.is_to_be_restored()) {
+        hold(cx.state, owned.address, &mut pruning.held);
+    }
     for owned in leaving.iter().chain(&staying).filter(|it| is_left_alone(it)) {
         hold(cx.state, owned.address, &mut pruning.held);
     }
@@ -156,7 +160,7 @@ impl Context<'_> {
     }
 }
 
-fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {
+pub(super) fn function_mark(cx: &Context, owned: &Owned) -> Decided<Mark> {
     Ok(cx.mark_in(cx.seen.function(owned.place(), Qualifier::Latest)?.map(|latest| &latest.tags)))
 }
 

@@ -52,6 +52,8 @@ pub enum Happening {
     Refreshed(Few<ResourceKey>),
     Deleted(Few<Address>),
     LetGo(Few<Address>),
+    /// Their adoption was undone.
+    Restored(Few<Address>),
 }
 
 /// The first few of a list, so that the state's size does not follow the fleet's.
@@ -113,6 +115,7 @@ impl fmt::Display for Happening {
             Self::Refreshed(resources) => write!(f, "refreshed {resources}"),
             Self::Deleted(resources) => write!(f, "deleted {resources}"),
             Self::LetGo(resources) => write!(f, "let go of {resources}"),
+            Self::Restored(resources) => write!(f, "undid the adoption of {resources}"),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{StackRecord, Versions, is_default};
+use super::{Original, StackRecord, Versions, is_default};
 use crate::cloud::Alias;
 use crate::field::Field;
 use crate::graph::Node;
@@ -53,6 +53,9 @@ pub struct Record {
     pub commit: CommitId,
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopted: bool,
+    /// Kept while there is a release from before the adoption to go back to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub original: Option<Box<Original>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retain: bool,
     /// It is retained, and driftless is taking its tag off.
@@ -100,6 +103,7 @@ impl Record {
             former_keys: BTreeSet::new(),
             commit,
             adopted: false,
+            original: None,
             retain: false,
             untagged: false,
             deployed: None,
@@ -134,7 +138,7 @@ impl Record {
     }
 
     /// It must be looked at again, whatever it is to become.
-    pub(super) fn unsettle(&mut self) {
+    pub(crate) fn unsettle(&mut self) {
         (self.deployed, self.function.wired) = (None, None);
     }
 

@@ -7,7 +7,9 @@ mod failure;
 mod history;
 mod ignore;
 mod inventory;
+mod irreversible;
 mod let_go;
+mod original;
 mod rejection;
 mod retention;
 mod rollout;
@@ -24,8 +26,10 @@ pub use failure::*;
 pub use history::*;
 pub use ignore::*;
 pub use inventory::*;
+pub use irreversible::*;
 use jiff::{SignedDuration, Timestamp};
 pub use let_go::*;
+pub use original::*;
 pub use rejection::*;
 pub use rollout::*;
 use serde::{Deserialize, Serialize};
@@ -101,7 +105,8 @@ impl State {
 
     /// What has left git and is not deleted yet, with the last release that had it.
     pub fn departing(&self) -> impl Iterator<Item = (&Address, ReleaseId)> {
-        self.inventory.iter().filter_map(|(address, record)| Some((address, record.departed.as_ref()?.release)))
+        let records = self.inventory.iter().filter(|(_, record)| !record.is_restoring());
+        records.filter_map(|(address, record)| Some((address, record.departed.as_ref()?.release)))
     }
 
     pub fn record(&self, outline: &Outline, key: &ResourceKey) -> Option<&Record> {

@@ -14,6 +14,9 @@ impl State {
     pub fn trim(&mut self, oldest: Sequence, running: &Release) {
         self.deployments.retain(|deployment| deployment.sequence >= oldest);
         self.artifacts.retain(|source, shelved| shelved.used >= oldest || running.artifacts.contains_key(source));
-        self.inventory.values_mut().for_each(|record| record.versions.trim(oldest));
+        for record in self.inventory.values_mut() {
+            record.versions.trim(oldest);
+            record.original.take_if(|original| original.sequence < oldest && !original.restoring);
+        }
     }
 }

@@ -143,6 +143,7 @@ impl State {
         let commit = &deployment.intent.commit.id;
         let changed = release.changes_since(before.map(|it| it.outline.as_ref()));
 
+        self.undo_adoptions_since(&deployment, release);
         if let Some(before) = before {
             self.depart(before, release, commit);
             self.verified.rename(&release.renames_since(before));
@@ -219,7 +220,7 @@ impl State {
                 record.unsettle();
             }
         }
-        self.returning = self.live().is_some();
+        self.returning = self.live().is_some() || self.has_unfinished_adoption();
         if !matches!(rollout.progress, Progress::Staging { wave: 0 } | Progress::Canary { wave: 0, .. }) {
             self.abandoned = Some(rollout.target.release);
         }
@@ -233,7 +234,7 @@ impl State {
         self.artifacts.clear();
         for record in self.inventory.values_mut() {
             record.unsettle();
-            record.departed = None;
+            (record.departed, record.original) = (None, None);
         }
     }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Few, Sequence, is_default};
+use super::{Few, Irreplaceable, Sequence, is_default};
 use crate::Digest;
 use crate::report::Problem;
 
@@ -26,6 +26,12 @@ pub struct StackRecord {
     /// The rollout in which it last replaced a resource without retaining the old one.
     #[serde(skip_serializing_if = "is_default")]
     pub replaced_in: Option<Sequence>,
+    /// The values that the stack has and git does not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub irreplaceable: BTreeSet<Irreplaceable>,
+    /// What its updates have dropped for good. It cannot go back to a template that needs one of these.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dropped: BTreeSet<Irreplaceable>,
     #[serde(skip_serializing_if = "is_default")]
     pub running: Option<Running>,
     #[serde(skip_serializing_if = "is_default")]

@@ -61,7 +61,7 @@ impl Document {
     }
 
     /// Null where there is nothing.
-    pub(super) fn at(&self, path: &[impl AsRef<str>]) -> &Value {
+    pub(crate) fn at(&self, path: &[impl AsRef<str>]) -> &Value {
         path.iter().map(AsRef::as_ref).fold(&self.0, |value, step| match step.parse::<usize>() {
             Ok(index) if value.is_array() => &value[index],
             _ => &value[step],

@@ -31,14 +31,24 @@ pub fn withhold(text: &str, is_private: impl Fn(&[&str], &str) -> bool) -> Resul
 
 /// Takes each kept value from `live`. The error is the place of one that `live` lacks.
 pub fn fill(text: &str, live: &str) -> Result<Filled, String> {
-    let found = scalars(live).unwrap_or_default();
+    fill_with(text, live, &[])
+}
+
+/// The same, with these values, each by its path, where `live` has none.
+pub fn fill_with(text: &str, live: &str, others: &[(Vec<String>, String)]) -> Result<Filled, String> {
+    let mut found = scalars(live).unwrap_or_default();
+    for (path, value) in others {
+        found.entry(Digest::of(path)).or_insert_with(|| (value.clone(), 0..0));
+    }
     let json = |text: &str| text.parse::<Value>().ok();
     let is_json = json(text).is_some();
     let (mut edits, mut values) = (Vec::new(), Vec::new());
     for (placeholder, (value, span)) in placeholders(text, &found)? {
         // CloudFormation reads a bare `yes` or `1.10` otherwise than a quoted one.
         let spelt = live.get(span.clone()).unwrap_or_default();
-        let is_bare = spelt == value && value.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
+        let is_bare = !span.is_empty()
+            && spelt == value
+            && value.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
         let stays_bare = is_bare && (!is_json || json(value).is_some());
         edits.push((placeholder, if stays_bare { value.clone() } else { Value::from(value.as_str()).to_string() }));
         values.push(value.clone());
@@ -47,6 +57,17 @@ pub fn fill(text: &str, live: &str) -> Result<Filled, String> {
     let text = splice(text, edits);
     let compact = json(&text).filter(|_| text.len() > LARGEST_INLINE_TEMPLATE).map(|it| it.to_string());
     Ok(Filled { text: compact.unwrap_or(text), values })
+}
+
+/// The paths of the values that `is_picked` picks, by their path and their text.
+pub fn paths_of(text: &str, is_picked: impl Fn(&[&str], &str) -> bool) -> Vec<Vec<String>> {
+    let mut paths = Vec::new();
+    let parsed = Document::parse_visiting(text, &mut |leaf| {
+        if is_picked(&Vec::from_iter(leaf.path.iter().map(String::as_str)), leaf.text) {
+            paths.push(leaf.path.to_vec());
+        }
+    });
+    if parsed.is_ok() { paths } else { Vec::new() }
 }
 
 /// A value, and all that spells it, quotes included.

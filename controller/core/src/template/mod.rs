@@ -12,6 +12,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod union;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -25,6 +26,7 @@ pub use links::*;
 pub use load::*;
 pub use scope::*;
 use serde::{Deserialize, Serialize};
+pub(crate) use variables::*;
 
 use crate::Region;
 use crate::model::{Artifact, Object, Source, SourceId};

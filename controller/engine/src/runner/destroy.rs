@@ -1,14 +1,11 @@
 //! `destroy`: prunes against a release that has nothing in it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use driftless_core::model::Blueprint;
 use driftless_core::pipeline::{Apply, Caller};
 use driftless_core::planner::Purpose;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::state::State;
-use driftless_core::{Outline, Release};
 
 use super::{Brief, Runner, TICK};
 use crate::Engine;
@@ -50,9 +47,7 @@ impl Runner {
             return Err(problem.hint("remove the environment from git, or stop the controller, first").into());
         }
         let Some(followed) = &state.followed else { return Ok(Vec::new()) };
-        let nothing = Outline::new(Blueprint::default()).map_err(|cycle| Problem::new(Reason::State, cycle))?;
-        let nothing = Arc::new(Release::new(Arc::new(nothing), &BTreeMap::new()));
-        let mut work = self.work(nothing, &followed.commit.id, state.sequence, Purpose::Rollout);
+        let mut work = self.empty_work(&followed.commit.id, Purpose::Rollout)?;
         work.terms.confirmed = true;
 
         let destroying = async {

@@ -149,7 +149,7 @@ impl Runner {
     }
 
     pub(super) async fn go_back(&mut self) -> Result<(), Halts> {
-        if let Some(work) = self.live_work(Purpose::Return).await? {
+        if let Some(work) = self.live_or_empty_work(Purpose::Return).await? {
             self.bring_back(&work, Some(work.terms.sequence)).await?;
         }
         let live = self.session.ledger.edit(|state| {
@@ -166,10 +166,14 @@ impl Runner {
         self.restrict(work, running, Closing::Authorization).await.err().unwrap_or_default().unless_aborted()?;
         let unsettled = self.session.ledger.view(|state| state.unsettled(&work.release));
         let nodes = work.release.graph.downstream_of(&unsettled);
-        work.retreat(&nodes, was_live).await.into_result()?;
+        let (retreated, restored) = tokio::join!(work.retreat(&nodes, was_live), work.restore_service());
+        retreated.into_result().and(restored.into_result())?;
         // If these cannot be updated, their turn comes again below, and that is when it is reported.
         self.update_early_stacks(work).await.err().unwrap_or_default().unless_aborted()?;
-        let (_, halts) = work.converge(&nodes, &BTreeSet::new()).await;
+        let (_, mut halts) = work.converge(&nodes, &BTreeSet::new()).await;
+        if !halts.is_hopeless() {
+            halts.absorb(work.restore().await);
+        }
         if halts.is_hopeless() {
             return Err(halts);
         }

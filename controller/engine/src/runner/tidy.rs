@@ -1,10 +1,13 @@
 //! Prunes, once no rollout is in the way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use driftless_core::CommitId;
+use driftless_core::model::Blueprint;
 use driftless_core::planner::Purpose;
+use driftless_core::report::{Problem, Reason};
 use driftless_core::state::Sequence;
+use driftless_core::{CommitId, Outline, Release};
 
 use super::Runner;
 use crate::ledger::Abort;
@@ -36,7 +39,7 @@ impl Runner {
     }
 
     async fn prune(&mut self) -> Result<Halts, Abort> {
-        let Some(work) = self.live_work(Purpose::Rollout).await? else { return Ok(Halts::default()) };
+        let Some(work) = self.live_or_empty_work(Purpose::Rollout).await? else { return Ok(Halts::default()) };
         // Another process may have dropped a resource that this one has findings about.
         let state = self.session.ledger.state();
         let is_departing = |key| state.inventory.iter().any(|(at, it)| it.departed.is_some() && it.resource(at) == key);
@@ -44,7 +47,12 @@ impl Runner {
         let owned = state.inventory.len();
         drop(state);
         let work = Work { priority: Priority::Check, ..work };
-        let mut halts = work.prune().await.unless_aborted()?;
+        let mut halts = work.restore().await.unless_aborted()?;
+        // A first rollout that fails keeps what it made.
+        if self.session.ledger.view(|state| state.live().is_none()) {
+            return Ok(halts);
+        }
+        halts.absorb(work.prune().await.unless_aborted()?);
         if halts.waiting.is_empty() && halts.problems.is_empty() {
             self.spend_approvals();
         }
@@ -56,6 +64,24 @@ impl Runner {
             halts.absorb(left);
         }
         Ok(halts)
+    }
+
+    /// Work on the live release, or before the first on one that has nothing in it.
+    pub(super) async fn live_or_empty_work(&mut self, purpose: Purpose) -> Result<Option<Work>, Problem> {
+        let tried = self.session.ledger.view(|state| {
+            let tried = state.failure.as_ref().map(|it| &it.commit).or(state.followed.as_ref().map(|it| &it.commit));
+            tried.map(|commit| commit.id.clone())
+        });
+        match self.live_work(purpose).await? {
+            None => tried.map(|commit| self.empty_work(&commit, purpose)).transpose(),
+            work => Ok(work),
+        }
+    }
+
+    pub(super) fn empty_work(&self, commit: &CommitId, purpose: Purpose) -> Result<Work, Problem> {
+        let nothing = Outline::new(Blueprint::default()).map_err(|cycle| Problem::new(Reason::State, cycle))?;
+        let nothing = Arc::new(Release::new(Arc::new(nothing), &BTreeMap::new()));
+        Ok(self.work(nothing, commit, self.session.ledger.view(|state| state.sequence), purpose))
     }
 
     /// Nothing waits any more, so the approvals of what has run are used up.

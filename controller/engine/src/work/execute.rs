@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use driftless_core::cloud::{CloudError, ErrorKind, Read, Write};
-use driftless_core::planner::{Context, Decided, Next, Poll};
+use driftless_core::planner::{self, Context, Decided, Next, Poll};
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{ResourceKey, triggers};
 use futures::future::try_join_all;
@@ -59,11 +59,18 @@ impl Work {
         }
     }
 
-    fn ask<T>(&self, plan: impl Fn(&Context) -> T) -> T {
+    fn ask<T>(&self, plan: impl Fn(&Context) -> Decided<T>) -> Decided<T> {
         let (controls, now) = (self.session.controls(), self.session.now());
         self.session.ledger.view(|state| {
             let seen = &self.sight.seen.lock();
-            plan(&Context { terms: &self.terms, release: &self.release, state, controls: &controls, seen, now })
+            let cx = Context { terms: &self.terms, release: &self.release, state, controls: &controls, seen, now };
+            let decided = plan(&cx);
+            if let Err(next) = &decided
+                && let Next::Write(write) = next.as_ref()
+            {
+                planner::record_original(&cx, write)?;
+            }
+            decided
         })
     }
 

@@ -5,6 +5,7 @@ mod converge;
 mod execute;
 mod inspect;
 mod prune;
+mod restore;
 mod verify;
 
 use std::collections::HashMap;

@@ -8,7 +8,7 @@ use driftless_core::model::{AsyncSettings, Home, Mapping, Permission, Settings, 
 use driftless_core::planner::{Plan, Verb};
 use driftless_core::report::{Problem, Reason, WaitReason};
 use driftless_core::status::Phase;
-use driftless_engine::{Engine, Schedule};
+use driftless_engine::{Engine, Order, Schedule};
 use driftless_sim::Fault;
 use serde_json::{from_value, json};
 
@@ -137,8 +137,9 @@ async fn the_alias_is_described_and_keeps_its_version_where_latest_is_ahead() {
     let import = import(&world, Selection { functions: ["old-api".into()].into(), ..Selection::default() }).await;
     assert!(import.notes[0].contains("$LATEST differs"));
     assert_eq!(world.apply().await.phase, Phase::Ready);
-    assert_eq!(world.aws.versions("old-api"), [1]);
+    assert_eq!(world.aws.version("old-api", "prod"), Some(1));
     assert_eq!(world.aws.file("old-api", "prod", "app.py").unwrap(), "old-api");
+    assert_eq!(world.aws.file("old-api", "2", "app.py").unwrap(), "unreleased", "what $LATEST had is kept");
 }
 
 #[tokio::test(start_paused = true)]
@@ -241,15 +242,55 @@ async fn a_cdk_stack_is_adopted_with_the_assets_that_it_has() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn removing_functions_that_were_not_retained_first_waits_for_an_approval() {
+async fn no_approval_removes_functions_that_were_not_retained_first() {
     let world = with_stack();
     let import = import(&world, stack(true)).await;
     let (from, to) = &import.steps[0].moves[0];
     world.write(to, &import.files[from]);
+    world.approve("test", &world.commit(), true).await;
+    let status = world.apply().await;
+    assert!(status.problems[0].message.contains("would delete Api"), "{status:#?}");
+    assert_eq!(world.aws.stack_resources("AWS::Lambda::Function").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn going_back_past_the_removal_of_detached_functions_is_refused() {
+    let world = with_stack();
+    let import = import(&world, stack(true)).await;
+    let first = world.git.commit("Retain").unwrap();
+    world.apply().await;
+    for (from, to) in import.steps.iter().flat_map(|step| &step.moves) {
+        world.write(to, &import.files[from]);
+        world.ship().await;
+    }
+    world.roll_back("test", &[]).await;
+    world.sim.clear_calls();
+    let back = Order::Rollback { revision: None, only: vec![] };
+    for order in [back, Order::Pin { revision: first.to_string(), only: vec![] }] {
+        let problem = world.order("test", order).await.unwrap_err();
+        assert!(problem.message.contains("the retained resource Api") && problem.hint.is_some(), "{problem:?}");
+    }
+    assert_eq!(world.sim.writes(""), [""; 0]);
+
+    world.order("test", Order::Unpin { only: vec![] }).await.unwrap();
+    import.files.iter().for_each(|(path, text)| world.write(path, text));
     world.commit();
     let status = world.apply().await;
+    assert!(status.waiting.iter().any(|it| it.message.contains("create Api in stack old again")), "{status:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_template_that_came_back_with_question_marks_waits_until_they_are_mended() {
+    let world =
+        with_spelt_value("plain", "  Alarm: { Type: AWS::CloudWatch::Alarm, Properties: { AlarmDescription: Größe } }");
+    let import = import(&world, stack(false)).await;
+    let status = world.apply().await;
     assert_eq!(waits(&status), [WaitReason::Destructive]);
-    assert!(status.waiting[0].message.contains("delete Api"), "{status:#?}");
+    assert!(status.waiting[0].message.contains("Alarm.AlarmDescription"), "{status:#?}");
+
+    world.write("stacks/old.yaml", &import.files["stacks/old.yaml"].replace("Gr??e", "Größe"));
+    world.ship().await;
+    assert_eq!(world.aws.stack_property("old", "Alarm", "AlarmDescription").unwrap(), "Größe");
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,7 @@
 //! The real engine, a real git repository and the simulated cloud, on a virtual clock.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step is a failed test")]
 
+mod adoptions;
 mod branches;
 mod buckets;
 mod collecting;

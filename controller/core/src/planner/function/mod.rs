@@ -21,7 +21,7 @@ use crate::report::{Problem, Reason};
 use crate::{CodeSha, Digest, Place, ResourceKey};
 
 /// More of one sort of update than this, and AWS is not taking what it is sent.
-const MOST_UPDATES: usize = 3;
+pub(super) const MOST_UPDATES: usize = 3;
 
 /// One function as the release wants it, with its references resolved.
 pub(super) struct Goal<'a> {
@@ -168,7 +168,7 @@ fn fingerprint(code: CodeSha, settings: &Settings, ignored: &Ignored) -> Digest 
     Digest::of(&(blank.code, blank.settings))
 }
 
-fn refused_by_lambda(why: &str) -> Problem {
+pub(super) fn refused_by_lambda(why: &str) -> Problem {
     Problem::new(Reason::Refused, format!("Lambda could not carry out the update: {why}"))
 }
 

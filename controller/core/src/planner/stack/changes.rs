@@ -3,7 +3,7 @@
 use super::estimate::{assembled, estimate};
 use super::goal::Goal;
 use crate::cloud::{ChangeSet, Effect, LiveChange};
-use crate::planner::{Decided, OWNER_TAG};
+use crate::planner::Decided;
 use crate::template::{Document, Template, is_stack, may_hold_data};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -105,7 +105,7 @@ impl Goal<'_> {
         if !is_stack(&change.resource_type) || change.effect == Effect::Remove {
             let mut change = ResourceChange::new(level.path, &change);
             // Git has never held what an adoption would delete, so no rollback could bring it back.
-            let is_adoption = self.remote.stack()?.is_some_and(|live| !live.tags.contains_key(OWNER_TAG));
+            let is_adoption = self.remote.stack()?.is_some_and(|live| self.is_adopting(live));
             change.destructive |= is_adoption && change.effect == Effect::Remove && change.discards;
             return Ok(vec![change]);
         }

@@ -11,7 +11,7 @@ use super::watch::{cause, watch};
 use crate::Digest;
 use crate::cloud::{ChangeSetKind, LiveStack, Reply, StackAction, StackQuery, Standing};
 use crate::field::Field;
-use crate::planner::{Context, Decided, Purpose, Subject, fail, wait};
+use crate::planner::{Context, Decided, Owned, Purpose, Subject, fail, wait};
 use crate::report::{Problem, Reason, Waiting};
 use crate::state::{Few, Held, Obstacle, Running, StackContent, Trial};
 
@@ -20,18 +20,24 @@ pub fn converge(cx: &Context, subject: &Subject) -> Decided<()> {
     let live = at_rest(cx, subject)?;
     cx.require_title(subject, mark(cx, subject.place())?)?;
     let goal = Goal::new(cx, subject)?;
+    reach(&goal, live)?;
+    subject.drop_stale_tags(&goal.tags)
+}
+
+/// The same, for a stack that is at rest and may be changed.
+pub fn reach(goal: &Goal, live: Option<&LiveStack>) -> Decided<()> {
+    let cx = goal.cx;
     let (drifted, tolerated) = goal.resource_drift()?;
     let trial = Trial {
         content: goal.content,
         drift: (!drifted.is_empty()).then(|| Digest::of(&drifted)),
         occasion: Digest::of(&(cx.terms.sequence, cx.terms.purpose as u8, cx.controls.retry)),
     };
-    let attempt = Attempt { goal: &goal, live, trial, drifted, tolerated };
+    let attempt = Attempt { goal, live, trial, drifted, tolerated };
     attempt.conclude()?;
     attempt.bring_content()?;
     sweep(goal.remote)?;
-    attempt.protect()?;
-    subject.drop_stale_tags(&goal.tags)
+    attempt.protect()
 }
 
 /// The name of the change set for a trial.
@@ -48,7 +54,7 @@ pub fn has_started(remote: Remote, name: &str) -> Option<bool> {
     replies.next().map(|reply| *reply == Reply::Done)
 }
 
-fn at_rest<'a>(cx: &Context<'a>, subject: &Subject<'a>) -> Decided<Option<&'a LiveStack>> {
+pub fn at_rest<'a>(cx: &Context<'a>, subject: &Owned<'a>) -> Decided<Option<&'a LiveStack>> {
     let remote = Remote { seen: cx.seen, place: subject.place() };
     let live = remote.stack()?;
     let revision = live.and_then(LiveStack::revision);
@@ -156,6 +162,8 @@ impl Attempt<'_> {
             (stack.applied, stack.revision) = (self.content, self.revision());
             (stack.running, stack.held) = (None, None);
             stack.exports.clone_from(&self.links.exports);
+            stack.irreplaceable = self.live.map(|live| self.irreplaceable_once_deployed(live)).unwrap_or_default();
+            stack.dropped.retain(|part| !self.has(part));
         })
     }
 

@@ -92,7 +92,7 @@ impl Goal<'_> {
         self.changed_parameters(live).map(difference).collect()
     }
 
-    fn has_template(&self, live: &LiveStack) -> Decided<bool> {
+    pub fn has_template(&self, live: &LiveStack) -> Decided<bool> {
         let Some(found) = self.remote.template(&live.id)? else { return Ok(false) };
         // GetTemplate may give `?` for every character outside ASCII.
         let mangled = self.text.replace(|c: char| !c.is_ascii(), "?");

@@ -7,10 +7,10 @@ use crate::cloud::{Concealed, LiveStack, StackRequest, TemplateBody};
 use crate::field::Field;
 use crate::graph::Node;
 use crate::model::{Artifact, Body, Definition, Links, Source, Stack, StackSettings, Tags};
-use crate::planner::{Context, Decided, Ignored, Retagging, Subject, all, fail};
+use crate::planner::{Context, Decided, Ignored, OWNER_TAG, Retagging, Subject, all, fail};
 use crate::report::{Problem, Reason};
 use crate::state::{StackContent, StackRecord};
-use crate::template::{Declared, Document, Inputs, KEEP, LARGEST_INLINE_TEMPLATE, Template, fill, template_url};
+use crate::template::{Declared, Document, Inputs, KEEP, LARGEST_INLINE_TEMPLATE, Template, template_url};
 use crate::{Digest, Place, Reference, Secret};
 
 pub struct Goal<'a> {
@@ -27,6 +27,8 @@ pub struct Goal<'a> {
     pub links: Links,
     pub tags: Tags,
     pub ignored: Ignored,
+    /// The parameters that keep their values, besides those under `ignore`.
+    pub previous: BTreeSet<String>,
     pub content: StackContent,
     pub concealed: Concealed,
     /// It follows a value through `{{resolve:ssm:…}}`.
@@ -107,6 +109,7 @@ impl<'a> Goal<'a> {
             links: live_links(cx, subject.definition)?,
             tags: cx.wanted_tags(subject.definition)?,
             ignored: cx.ignored(subject.key),
+            previous: BTreeSet::new(),
             content: StackContent::default(),
             concealed: Concealed::default(),
             resolves_ssm: false,
@@ -116,27 +119,6 @@ impl<'a> Goal<'a> {
             goal.keep_values()?;
         }
         Ok(goal)
-    }
-
-    /// Comes after the fingerprint, so that the state holds no trace of them.
-    fn keep_values(&mut self) -> Decided<()> {
-        let refuse = |why: &str| {
-            let problem = Problem::new(Reason::CannotConverge, format!("{KEEP} cannot be filled in: {why}"));
-            fail(problem.hint("write the value in its place, or pass it as a `NoEcho` parameter"))
-        };
-        let Some(live) = self.remote.stack()? else { return refuse("the stack does not exist") };
-        let from = |live: Option<&str>| fill(&self.text, live.unwrap_or_default());
-        // `import --detach` writes a template with its transforms expanded.
-        let filled = match from(self.remote.template(&live.id)?) {
-            Ok(filled) => filled,
-            Err(_) => match from(self.remote.processed(&live.id)?) {
-                Ok(filled) => filled,
-                Err(place) => return refuse(&format!("the stack has no value at {place}")),
-            },
-        };
-        self.concealed.0.extend(filled.values.iter().map(|value| value.as_str().into()));
-        self.text = filled.text;
-        if self.is_inline() { Ok(()) } else { refuse("the template has more than 51,200 bytes") }
     }
 
     fn fingerprint(&mut self) -> Decided<()> {
@@ -184,7 +166,14 @@ impl<'a> Goal<'a> {
     }
 
     pub fn ignores_parameter(&self, name: &str) -> bool {
-        self.ignored.covers(&parameter_field(name))
+        self.ignored.covers(&parameter_field(name)) || self.previous.contains(name)
+    }
+
+    /// Whether git has yet to be deployed to the stack. One that was let go still has the tag.
+    pub fn is_adopting(&self, live: &LiveStack) -> bool {
+        let record = self.subject.record;
+        let is_new = record.original.is_some() && !record.is_restoring() && record.stack.revision.is_none();
+        is_new || !live.tags.contains_key(OWNER_TAG)
     }
 
     pub fn retagging(&self, live: &LiveStack) -> Retagging {

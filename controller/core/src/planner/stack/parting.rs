@@ -12,6 +12,8 @@ use crate::template::{Document, Resource};
 use crate::{AccountId, AliasName, Place};
 
 pub(crate) const FUNCTION: &str = "AWS::Lambda::Function";
+/// In the second template's `Metadata`: the logical ids of the functions that must outlive their removal.
+pub(crate) const DETACHED: &str = "DriftlessDetached";
 
 /// What leaves with a function, and the property that names it. An alias comes before what may name the alias.
 const ATTACHMENTS: [(&str, &str); 6] = [

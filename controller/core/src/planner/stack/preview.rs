@@ -23,6 +23,9 @@ pub struct StackPreview {
     pub changes: Vec<ResourceChange>,
     /// Set when this comes from comparing templates instead of from a change set, and says why.
     pub estimated: Option<String>,
+    /// What else needs an approval. A plan's waits say it.
+    #[serde(skip)]
+    pub losses: Vec<String>,
 }
 
 /// Asks CloudFormation, through a change set that is deleted again.
@@ -69,7 +72,13 @@ impl Goal<'_> {
             return fail(self.refusal(reason));
         }
         self.replaced_exports(live, &changes)?.map_or(Ok(()), fail)?;
-        Ok(StackPreview { changes, estimated: None })
+        self.skipped_retention(&changes).map_or(Ok(()), fail)?;
+        self.with_losses(live, changes, None)
+    }
+
+    fn with_losses(&self, live: &LiveStack, changes: Vec<ResourceChange>, why: Option<&str>) -> Decided<StackPreview> {
+        let losses = [self.returning(live)?, self.unlisted_losses(live, &changes)?].concat();
+        Ok(StackPreview { changes, estimated: why.map(str::to_owned), losses })
     }
 
     fn estimated(&self, live: &LiveStack, why: &str) -> Decided<StackPreview> {
@@ -78,7 +87,7 @@ impl Goal<'_> {
         let changed =
             |name: &str| hidden_changed && is_hidden(name) || self.changed_parameters(live).any(|it| it == name);
         let changes = self.estimated_changes(self.top(Some(live)), &changed)?.unwrap_or_default();
-        Ok(StackPreview { changes, estimated: Some(why.to_owned()) })
+        self.with_losses(live, changes, Some(why))
     }
 
     pub(super) fn top<'a>(&'a self, live: Option<&'a LiveStack>) -> Level<'a> {
@@ -97,7 +106,7 @@ pub fn estimate_stack(before: Option<&Stack>, after: &Stack, why: &str) -> Stack
         if let Source::Template(template) = &stack.template { Some(template) } else { None }
     }
     let changes = template(after).map(|after| compare("", before.and_then(template), after, &changed));
-    StackPreview { changes: changes.unwrap_or_default(), estimated: Some(why.to_owned()) }
+    StackPreview { changes: changes.unwrap_or_default(), estimated: Some(why.to_owned()), losses: Vec::new() }
 }
 
 fn compare(

@@ -55,9 +55,10 @@ impl Attempt<'_> {
             Standing::Stuck => return fail(stuck(live, &self.remote.place.name)),
             _ => {}
         }
-        if !live.tags.contains_key(OWNER_TAG) {
+        if self.is_adopting(live) {
             self.require_approval(self.forgotten_parameters(live))?;
         }
+        self.require_approval(self.returning(live)?)?;
         self.free_exports(live)?;
         Ok(if self.drifted.is_empty() { ChangeSetKind::Update } else { ChangeSetKind::RevertDrift })
     }
@@ -86,6 +87,9 @@ impl Attempt<'_> {
             sweep(self.remote)?;
             return fail(problem);
         }
+        if let Some(problem) = self.skipped_retention(&changes) {
+            return self.hold(Obstacle::Failed(problem));
+        }
         let is_touched =
             |field: &&Field| changes.iter().any(|change| Field::from(change.logical_id.as_str()).covers(field));
         if let Some(field) = self.tolerated.iter().find(is_touched).filter(|_| !self.drifted.is_empty()) {
@@ -102,7 +106,7 @@ impl Attempt<'_> {
         }
         let without_rollback = self.live.is_some_and(|live| live.status.standing() == Standing::Halted);
         let action = StackAction::ExecuteChangeSet { name, id: change_set.id.clone(), without_rollback };
-        self.start(action, changes.iter().any(|change| change.discards))
+        self.start(action, &changes)
     }
 
     /// An empty change set cannot be executed, though outputs or imports may differ, and it may overlook a new value
@@ -120,7 +124,7 @@ impl Attempt<'_> {
         let mut request = self.request(Some(live))?;
         // The change set has just run the same macros.
         request.capabilities.insert(Capability::AutoExpand);
-        self.start(StackAction::Update { name, request }, at_risk.iter().any(|change| change.discards))
+        self.start(StackAction::Update { name, request }, &at_risk)
     }
 
     /// Any update takes up new values behind dynamic references, though its change set may not show them.
@@ -130,7 +134,9 @@ impl Attempt<'_> {
 
     /// What keeps these changes from being made, if anything does.
     fn obstacle(&self, changes: &[ResourceChange]) -> Decided<Option<Obstacle>> {
-        let losses: Few<String> = changes.iter().filter_map(|it| it.loss(&self.remote.place.name)).unique().collect();
+        let unlisted = self.live.map(|live| self.unlisted_losses(live, changes)).transpose()?.unwrap_or_default();
+        let listed = changes.iter().filter_map(|it| it.loss(&self.remote.place.name));
+        let losses: Few<String> = listed.chain(unlisted).unique().collect();
         let Some(live) = self.live.filter(|_| losses.total > 0 && !self.may_destroy()) else { return Ok(None) };
         let is_refresh = self.cx.terms.purpose == Purpose::Heal && self.is_known_to_lag();
         Ok(Some(if is_refresh && self.drifted.is_empty() && self.differences(live)?.is_empty() {
@@ -166,7 +172,8 @@ impl Attempt<'_> {
         }
     }
 
-    fn start(&self, action: StackAction, discards: bool) -> Decided<()> {
+    fn start(&self, action: StackAction, changes: &[ResourceChange]) -> Decided<()> {
+        self.live.map_or(Ok(()), |live| self.record_original(live))?;
         let differences = self.live.map(|live| self.differences(live)).transpose()?.unwrap_or_default();
         let is_input =
             |drift: &Drift| ["template", "parameters"].iter().any(|it| Field::from(*it).covers(&drift.field));
@@ -177,7 +184,11 @@ impl Attempt<'_> {
             record.stack.running =
                 Some(Running { trial: self.trial, before: self.revision(), during: None, refreshes });
             record.stack.exports.extend(self.links.exports.iter().cloned());
-            if discards {
+            if let Some(live) = self.live {
+                record.stack.irreplaceable = self.irreplaceable(live);
+                record.stack.dropped.extend(self.dropping(live, changes));
+            }
+            if changes.iter().any(|change| change.discards) {
                 record.stack.replaced_in = Some(self.cx.terms.sequence);
             }
         })?;

@@ -11,7 +11,7 @@ use crate::state::Part;
 use crate::triggers::Selection;
 use crate::{AliasName, Digest, Place};
 
-pub(super) fn part(bucket: &str) -> Part {
+pub(in crate::planner) fn part(bucket: &str) -> Part {
     Part::Bucket(Digest::of(&bucket))
 }
 

@@ -116,7 +116,7 @@ impl<'a> Wires<'a> {
     }
 }
 
-pub(super) fn mapping_part(mapping: &Mapping) -> Part {
+pub(in crate::planner) fn mapping_part(mapping: &Mapping) -> Part {
     Part::Mapping { source: Digest::of(&(&mapping.source, &mapping.topic)), has_position: mapping.has_position() }
 }
 

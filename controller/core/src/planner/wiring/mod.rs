@@ -9,7 +9,8 @@ mod retention;
 
 use std::collections::BTreeSet;
 
-use self::mapping::mapping_part;
+pub(super) use self::bucket::part as bucket_part;
+pub(super) use self::mapping::mapping_part;
 pub(crate) use self::piece::public_url_grants;
 use self::piece::{Piece, pieces};
 use super::{Context, Decided, Next, Owned, Poll, Subject, all, drift, fail, poll};

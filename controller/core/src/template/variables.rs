@@ -14,13 +14,13 @@ const LOOKUPS: [&str; 6] =
 /// The first argument of these says how to treat the others.
 const OPERATORS: [&str; 4] = ["Fn::If", "Fn::Select", "Fn::Join", "Fn::Split"];
 
-pub(super) struct Variables<'a> {
+pub(crate) struct Variables<'a> {
     document: &'a Document,
     /// The parameters and mappings that feed variables, each with whether it feeds nothing else.
     sources: BTreeMap<&'a str, bool>,
 }
 
-pub(super) fn is_function(kind: &str) -> bool {
+pub(crate) fn is_function(kind: &str) -> bool {
     [FUNCTION, SAM_FUNCTION].contains(&kind)
 }
 
