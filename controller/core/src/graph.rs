@@ -56,7 +56,7 @@ pub enum Needs {
 #[error("{}", itertools::join(self.0.iter().chain(self.0.first()), " → "))]
 pub struct Cycle(pub Vec<Node>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Graph {
     /// Edges run from producer to consumer.
     edges: DiGraph<Node, Needs>,

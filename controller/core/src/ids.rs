@@ -69,6 +69,10 @@ impl AccountId {
 }
 
 impl CommitId {
+    pub fn is_null(&self) -> bool {
+        self.as_str().bytes().all(|digit| digit == b'0')
+    }
+
     /// For rendering what is in no commit.
     pub fn placeholder() -> Self {
         "0".repeat(40).into()
@@ -201,6 +205,14 @@ pub struct Commit {
     pub subject: String,
     /// When it was committed.
     pub time: jiff::Timestamp,
+}
+
+impl Commit {
+    /// Git's null id, for the time before an environment's first release.
+    pub fn null() -> Self {
+        let subject = "before the first release".to_owned();
+        Self { id: "0".repeat(40).as_str().into(), subject, time: jiff::Timestamp::UNIX_EPOCH }
+    }
 }
 
 impl fmt::Display for Commit {

@@ -122,6 +122,17 @@ impl Outline {
         Ok(mixed)
     }
 
+    /// With each of these resources as another outline has it, or lacks it.
+    pub fn holding<'a>(&'a self, held: Vec<(&ResourceKey, &'a Outline)>) -> Result<Self, Unmixable> {
+        let mut mix = Mix::new(self);
+        for (key, from) in held {
+            mix.remove(key);
+            let there = from.counterpart(self, key).or(from.definition(key).map(|_| key));
+            there.map(|there| mix.take(from, there));
+        }
+        mix.finish()
+    }
+
     /// With all that is deferred carried out. It stays as it is where a hold needs some of that.
     pub fn as_committed(self: &Arc<Self>) -> Arc<Self> {
         if self.blueprint.deferred.is_empty() {

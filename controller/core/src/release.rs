@@ -27,11 +27,20 @@ pub struct Outline {
 impl Outline {
     pub fn new(blueprint: Blueprint) -> Result<Self, Cycle> {
         let graph = Graph::of(&blueprint)?;
+        Ok(Self::with_graph(blueprint, graph))
+    }
+
+    fn with_graph(blueprint: Blueprint, graph: Graph) -> Self {
         let digest = |node: &Node| Some((node.clone(), digest_of(node, blueprint.resources.get(&node.resource())?)));
         let digests: BTreeMap<Node, Digest> = graph.nodes().filter_map(digest).collect();
         let content = Digest::of(&(digests.iter().collect::<Vec<_>>(), &blueprint.rollout, &blueprint.admission));
         let content = if blueprint.deferred.is_empty() { content } else { Digest::of(&(content, &blueprint.deferred)) };
-        Ok(Self { blueprint, graph, content, digests, keys: OnceLock::new() })
+        Self { blueprint, graph, content, digests, keys: OnceLock::new() }
+    }
+
+    /// With no resources.
+    pub fn empty() -> Self {
+        Self::with_graph(Blueprint::default(), Graph::default())
     }
 
     pub fn definition(&self, key: &ResourceKey) -> Option<&Definition> {

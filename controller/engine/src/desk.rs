@@ -10,12 +10,13 @@ use driftless_core::state::{
     Address, Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State,
 };
 use driftless_core::status::Status;
-use driftless_core::{Commit, Outline, ResourceKey};
+use driftless_core::{Commit, Outline, Release, ReleaseId, ResourceKey};
 use futures::future::try_join_all;
 use itertools::Itertools;
 
 use crate::Engine;
 use crate::catalog::Catalog;
+use crate::rebuild::Rebuilder;
 use crate::runner::{Brief, Runner, TICK};
 use crate::store::{Store, Tracked};
 
@@ -120,6 +121,14 @@ impl Desk {
                 }
                 Command::Promote(Promotion { commit: self.deployable(&revision).await?, now })
             }
+            Order::Rollback { revision: None, only }
+                if only.is_empty() && self.state.previous_good().is_none() && self.state.has_adoption_to_undo() =>
+            {
+                Command::Pin {
+                    pin: Pin { commit: Commit::null(), release: None, rollback: true },
+                    only: BTreeSet::new(),
+                }
+            }
             Order::Rollback { revision: None, only } => {
                 let only = self.select(&only)?;
                 let good = self.previous_good(&only).await?;
@@ -144,10 +153,15 @@ impl Desk {
     async fn require_reversible(&self, command: &Command) -> Result<(), Problem> {
         let (Command::Pin { pin, only }, true) = (command, self.state.has_irreversible_steps()) else { return Ok(()) };
         let outline = match pin.release {
-            Some(id) => Some(self.store.release(id).await?.outline.clone()),
+            Some(id) => Some(self.release(id).await?.outline.clone()),
             None => self.outline(&pin.commit).await?,
         };
         outline.map_or(Ok(()), |outline| self.state.require_reversible(&outline, only))
+    }
+
+    async fn release(&self, id: ReleaseId) -> Result<Arc<Release>, Problem> {
+        let (store, catalog, environment) = (&self.store, self.catalog.as_deref(), &self.brief.environment);
+        Rebuilder { store, catalog, environment, state: self.state.clone() }.release(id, false).await
     }
 
     fn select(&self, typed: &[String]) -> Result<BTreeSet<ResourceKey>, Problem> {
@@ -165,7 +179,7 @@ impl Desk {
         let Some(current) = current.filter(|_| !only.is_empty()) else {
             return self.state.previous_good().ok_or_else(none);
         };
-        let now = self.store.release(current.release).await?;
+        let now = self.release(current.release).await?;
         let earlier = self.state.deployments.iter().rev().filter(|it| it.release != current.release && !it.withdrawn);
         // A second rollback goes further back, not to what the first one left.
         let addresses = pipeline::addresses(only, &self.state, &self.controls.document);
@@ -181,7 +195,7 @@ impl Desk {
             .map(|it| it.sequence)
             .min();
         for deployment in earlier.filter(|it| floor.is_none_or(|floor| it.sequence < floor)) {
-            let release = self.store.release(deployment.release).await?;
+            let release = self.release(deployment.release).await?;
             let differs =
                 |key: &&ResourceKey| Some(release.identity(release.counterpart(&now, key)?) != now.identity(key));
             let returns = |address: &&Address| release.key_of(address).map(|_| true);
@@ -213,6 +227,9 @@ impl Desk {
 
     /// `None` without a repository.
     async fn outline(&self, commit: &Commit) -> Result<Option<Arc<Outline>>, Problem> {
+        if commit.id.is_null() {
+            return Ok(Some(Arc::new(Outline::empty())));
+        }
         let Some(catalog) = &self.catalog else { return Ok(None) };
         catalog
             .checkout(&commit.id)

@@ -19,6 +19,7 @@ mod ledger;
 mod listing;
 mod notifier;
 mod panics;
+mod rebuild;
 mod retry;
 mod roll;
 mod runner;

@@ -1,12 +1,15 @@
 //! One environment, signed in: its state, its controls, and whom to tell.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
+use driftless_core::graph::Node;
 use driftless_core::model::Home;
 use driftless_core::report::Problem;
 use driftless_core::state::{Controls, Event, Happening, State};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::Engine;
@@ -28,6 +31,15 @@ pub(crate) struct Session {
     /// The number of the latest listing that it has gone by.
     listed: Mutex<u64>,
     interrupt: Mutex<CancellationToken>,
+    /// Who has a use for the time that is spent waiting for a stack.
+    pauses: OnceLock<mpsc::Sender<Pause>>,
+}
+
+/// The work in hand goes no further until this is dropped.
+pub(crate) struct Pause {
+    /// The nodes that it has yet to finish, besides those of a rollout.
+    pub in_hand: BTreeSet<Node>,
+    _resume: oneshot::Sender<()>,
 }
 
 impl Session {
@@ -44,6 +56,7 @@ impl Session {
             interrupt: Mutex::new(engine.shutdown.child_token()),
             roll: None,
             listed: Mutex::default(),
+            pauses: OnceLock::new(),
             controls: Mutex::new(controls),
             is_onlooker: engine.observes,
             engine,
@@ -109,6 +122,20 @@ impl Session {
 
     pub fn resume(&self) {
         *self.interrupt.lock() = self.engine.shutdown.child_token();
+    }
+
+    /// From now on, work that waits for a stack pauses for the receiver, which must be read whenever work is under way.
+    pub fn pauses(&self) -> mpsc::Receiver<Pause> {
+        let (sender, receiver) = mpsc::channel(1);
+        self.pauses.get_or_init(|| sender);
+        receiver
+    }
+
+    pub async fn pause(&self, in_hand: impl FnOnce() -> BTreeSet<Node>) {
+        let Some(permit) = self.pauses.get().and_then(|pauses| pauses.try_reserve().ok()) else { return };
+        let (_resume, resumed) = oneshot::channel();
+        permit.send(Pause { in_hand: in_hand(), _resume });
+        resumed.await.ok();
     }
 
     pub fn report(&self, notice: Notice<'_>) {

@@ -88,9 +88,9 @@ impl Store {
     pub async fn release(&self, id: ReleaseId) -> Result<Arc<Release>, Problem> {
         let key = self.layout.release(&id);
         let Fetched::Found(bytes, _) = patiently(|| self.cloud.get(self.layout.home(), &key, None)).await? else {
-            return Err(self
-                .unreadable(&key, "it is gone")
-                .hint("move state.json aside, and run `driftless apply --recover`"));
+            return Err(self.unreadable(&key, "it is gone").hint(
+                "with the repository, driftless makes it again; failing that, deploy any commit that changes something",
+            ));
         };
         let stored: StoredRelease = self.decode(&key, &bytes)?;
         Ok(Arc::new(Release::open(id, stored).map_err(|cycle| self.unreadable(&key, cycle))?))

@@ -52,6 +52,9 @@ impl Facts {
     }
 
     pub fn outline(&self, commit: &CommitId) -> Known<Arc<Outline>> {
+        if commit.is_null() {
+            return Ok(Arc::new(Outline::empty()));
+        }
         known(self.outlines.get(commit), || Need::Outline(commit.clone()))
     }
 
@@ -62,6 +65,9 @@ impl Facts {
     pub fn lineage(&self, commit: &CommitId, other: &CommitId) -> Known<Lineage> {
         if commit == other {
             return Ok(Lineage::Same);
+        }
+        if commit.is_null() || other.is_null() {
+            return Ok(Lineage::Diverged);
         }
         known(self.lineages.get(&(commit.clone(), other.clone())), || Need::Lineage(commit.clone(), other.clone()))
     }

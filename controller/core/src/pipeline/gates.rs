@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::facts::unless_lost;
 use super::{Choice, Known, Situation, Target, Unsure, admissions, upstreams};
 use crate::model::{Definer, Window};
 use crate::report::Waiting;
@@ -247,7 +248,7 @@ impl<'a> Situation<'a> {
     /// A change that no upstream had to make, such as one to this environment's `vars`, soaks with its commit.
     fn soak_of_what_never_ran(&self, candidate: &Candidate, outline: &Arc<Outline>) -> Known<Option<Timestamp>> {
         let Some(duration) = self.soak() else { return Ok(None) };
-        let live = self.live_release()?;
+        let live = self.live_release().or_else(unless_lost)?;
         let changes = outline.as_committed().changes_since(live.map(|live| live.outline.as_committed()).as_deref());
         let since = self.state.live().map(|live| &live.intent.commit.id);
         let verified = candidate.evidence.iter().filter_map(|(log, position)| {

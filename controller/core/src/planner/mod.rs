@@ -22,7 +22,9 @@ mod wiring;
 pub use compare::{Adoption, adoption, presume};
 pub use context::*;
 pub(crate) use function::holder;
-pub use function::{Share, Traffic, alias_differs, coming_version, listing_differs, retreat, shift, traffic};
+pub use function::{
+    Share, Traffic, alias_differs, coming_version, listing_differs, retreat, retreat_by_record, shift, traffic,
+};
 pub use ignore::Ignored;
 pub use next::*;
 pub use node::*;

@@ -83,6 +83,15 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
     Ok(pruning)
 }
 
+/// For when the live release is lost, so that nothing can be kept as it has it until its deletion is approved.
+pub fn require_deletions_approved(cx: &Context) -> Decided<()> {
+    let dropped = cx.state.inventory.iter().filter(|(at, it)| it.departed.is_none() && cx.release.key_of(at).is_none());
+    let among = cx.state.inventory.values().filter(|record| !record.key.is_generated()).count();
+    let is_mass_deletion = is_mass_deletion(dropped.clone().filter(|(_, it)| it.counts_as_deletion()).map(|_| among));
+    let losses = dropped.filter_map(|(address, record)| record.loss(address, true, is_mass_deletion));
+    cx.approved(&cx.terms.commit, losses.collect())
+}
+
 /// Why deleting it needs an approval, if it does.
 fn loss(cx: &Context, owned: &Owned, is_mass_deletion: bool) -> Decided<Option<String>> {
     let Owned { address, record } = owned;

@@ -136,7 +136,8 @@ impl State {
     /// The nodes of the live release that may be checked and healed, because no rollout has them in hand. One that waits
     /// for an approval may wait for days, so it keeps only what it has begun on.
     pub fn at_rest(&self, live: &Outline) -> BTreeSet<Node> {
-        let nodes = live.graph.nodes().filter(|_| !self.returning);
+        let returning = if self.returning { live.graph.downstream_of(&self.unsettled(live)) } else { BTreeSet::new() };
+        let nodes = live.graph.nodes().filter(|node| !returning.contains(node));
         let Some(rollout) = &self.rollout else { return nodes.cloned().collect() };
         let in_scope = |node: &&Node| live.address(&node.resource()).is_some_and(|it| rollout.scope.contains(&it));
         if !rollout.parked {

@@ -110,9 +110,9 @@ impl Record {
 }
 
 impl State {
-    /// For an environment with no live release.
-    pub(super) fn has_unfinished_adoption(&self) -> bool {
-        self.inventory.values().any(|record| record.is_to_be_restored())
+    /// Whether going back to before the first release has anything to undo.
+    pub fn has_adoption_to_undo(&self) -> bool {
+        self.inventory.values().any(|record| record.is_to_be_restored() && !record.is_restoring())
     }
 
     /// A pin of a kept release undoes the adoptions since, as a rollback to it does.

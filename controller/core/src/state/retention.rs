@@ -16,7 +16,7 @@ impl State {
         self.artifacts.retain(|source, shelved| shelved.used >= oldest || running.artifacts.contains_key(source));
         for record in self.inventory.values_mut() {
             record.versions.trim(oldest);
-            record.original.take_if(|original| original.sequence < oldest && !original.restoring);
+            record.original.take_if(|original| original.sequence <= oldest && !original.restoring);
         }
     }
 }

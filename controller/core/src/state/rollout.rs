@@ -144,6 +144,9 @@ impl State {
         let changed = release.changes_since(before.map(|it| it.outline.as_ref()));
 
         self.undo_adoptions_since(&deployment, release);
+        if before.is_none() {
+            self.depart_from_lost(release, commit);
+        }
         if let Some(before) = before {
             self.depart(before, release, commit);
             self.verified.rename(&release.renames_since(before));
@@ -202,6 +205,17 @@ impl State {
         }
     }
 
+    /// The same where the live release is lost, so that only the inventory tells what it had.
+    fn depart_from_lost(&mut self, after: &Outline, commit: &CommitId) {
+        let Some((release, sequence)) = self.live().map(|live| (live.release, live.sequence)) else { return };
+        let among = self.inventory.values().filter(|record| !record.key.is_generated()).count();
+        for (_, record) in self.inventory.iter_mut().filter(|(address, _)| after.key_of(address).is_none()) {
+            if record.original.as_ref().is_none_or(|original| original.sequence <= sequence) {
+                record.departed.get_or_insert_with(|| Departure { commit: commit.clone(), release, among });
+            }
+        }
+    }
+
     /// A commit that changes nothing here is live at once, and takes no place among the kept releases.
     pub fn relabel(&mut self, intent: Intent, now: Timestamp) {
         let Some(live) = self.deployments.last_mut() else { return };
@@ -220,7 +234,7 @@ impl State {
                 record.unsettle();
             }
         }
-        self.returning = self.live().is_some() || self.has_unfinished_adoption();
+        self.returning = self.live().is_some() || self.has_adoption_to_undo();
         if !matches!(rollout.progress, Progress::Staging { wave: 0 } | Progress::Canary { wave: 0, .. }) {
             self.abandoned = Some(rollout.target.release);
         }

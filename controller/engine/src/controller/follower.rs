@@ -18,7 +18,8 @@ use crate::catalog::Catalog;
 use crate::commons::Commons;
 use crate::ports::{Notice, Priority};
 use crate::runner::{Brief, Runner, Survey, Suspect, TICK};
-use crate::session::Session;
+use crate::session::{Pause, Session};
+use crate::work::Halt;
 use crate::{Engine, Turn, catch_panic};
 
 /// Suspects are dealt with this many at a time, so that a gate that opens never waits long behind them.
@@ -36,6 +37,7 @@ struct Follower {
     surveys: watch::Sender<Option<Survey>>,
     sightings: mpsc::UnboundedReceiver<Sighting>,
     suspects: Vec<Suspect>,
+    pauses: mpsc::Receiver<Pause>,
 }
 
 impl Engine {
@@ -73,7 +75,15 @@ impl Engine {
                 .crowds
                 .join((runner.session.cloud().identity().account.clone(), runner.session.home.region.clone()));
             let (session, briefed) = (runner.session.clone(), brief.clone());
-            let mut follower = Follower { runner, brief, schedule, surveys, sightings, suspects: Vec::new() };
+            let mut follower = Follower {
+                runner,
+                brief,
+                schedule,
+                surveys,
+                sightings,
+                suspects: Vec::new(),
+                pauses: session.pauses(),
+            };
             tokio::select! {
                 biased;
                 () = follower.run() => {}
@@ -145,17 +155,37 @@ impl Follower {
             self.surveys.send_replace(None);
             return;
         }
-        self.runner.deploy().await;
-        self.runner.tidy(news(self.brief.clone())).await;
-
-        let batch = self.suspects.len().min(HEALED_AT_ONCE);
-        if self.runner.heal(&self.suspects[..batch], news(self.brief.clone())).await {
-            self.suspects.drain(..batch);
+        let Self { runner, brief, surveys, sightings, suspects, pauses, .. } = self;
+        let (mut second, mut sighted) = (Box::new(runner.second()), Vec::new());
+        let batch = suspects.len().min(HEALED_AT_ONCE);
+        let own = async {
+            runner.deploy().await;
+            runner.tidy(news(brief.clone())).await;
+            runner.heal(&suspects[..batch], news(brief.clone())).await
+        };
+        let meanwhile = async {
+            let mut due = suspects.clone();
+            while let Some(pause) = pauses.recv().await {
+                while let Ok(sighting) = sightings.try_recv() {
+                    sighting.tell(&mut second, &mut due);
+                    // The first runner has its own findings to bring up to date.
+                    sighted.push(sighting);
+                }
+                let batch: Vec<Suspect> = due.drain(..due.len().min(HEALED_AT_ONCE)).collect();
+                Box::pin(second.heal_meanwhile(&batch, &pause.in_hand)).await;
+                publish_survey(&mut second, surveys).await;
+            }
+        };
+        let is_healed = tokio::select! {
+            biased;
+            is_healed = own => is_healed,
+            () = meanwhile => false,
+        };
+        if is_healed {
+            suspects.drain(..batch);
         }
-        match self.runner.survey(Priority::Background).await {
-            Ok(survey) => drop(self.surveys.send_replace(survey)),
-            Err(problem) => self.runner.note_failed_check(problem),
-        }
+        sighted.iter().for_each(|sighting| sighting.tell(runner, suspects));
+        publish_survey(runner, surveys).await;
     }
 
     /// Returns when there is something to do.
@@ -200,12 +230,27 @@ impl Follower {
     }
 
     fn take(&mut self, sighting: Sighting) {
-        match sighting {
-            Sighting::Suspects(suspects) => return self.suspects.extend(suspects),
-            Sighting::Swept(sweep) => self.runner.note_check(sweep),
-            Sighting::Failed(halt) => self.runner.note_failed_check(*halt),
+        sighting.tell(&mut self.runner, &mut self.suspects);
+        if !matches!(sighting, Sighting::Suspects(_)) {
+            self.runner.announce();
         }
-        self.runner.announce();
+    }
+}
+
+impl Sighting {
+    fn tell(&self, runner: &mut Runner, suspects: &mut Vec<Suspect>) {
+        match self {
+            Self::Suspects(found) => suspects.extend_from_slice(found),
+            Self::Swept(sweep) => runner.note_check(*sweep),
+            Self::Failed(halt) => runner.note_failed_check(Halt::clone(halt)),
+        }
+    }
+}
+
+async fn publish_survey(runner: &mut Runner, surveys: &watch::Sender<Option<Survey>>) {
+    match runner.survey(Priority::Background).await {
+        Ok(survey) => drop(surveys.send_replace(survey)),
+        Err(problem) => runner.note_failed_check(problem),
     }
 }
 

@@ -1,23 +1,34 @@
 //! Gets a release its artifacts: from kept releases, from upstream, or by packaging them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use driftless_core::graph::Node;
 use driftless_core::model::{Artifact, Source, SourceId};
 use driftless_core::pipeline::Target;
 use driftless_core::report::{Problem, Reason, Waiting};
+use driftless_core::state::Cause;
 use driftless_core::{CommitId, Outline, Release};
 use itertools::Itertools;
 
 use super::Runner;
 use crate::catalog::Checkout;
+use crate::ledger::Abort;
 use crate::package::{Delivery, PackageError};
+use crate::rebuild::Rebuilder;
 use crate::work::{Halt, Work};
 
 impl Runner {
     /// Packages only the sources that no kept release has.
     pub(super) async fn package(&self, work: &Work, Target { intent, outline }: &Target) -> Result<Release, Halt> {
         let mut available = self.shelved_artifacts(outline);
+        // A rollback's aliases wait for no zip.
+        if intent.cause != Cause::Rollback {
+            let unsettled = self.session.ledger.view(|state| state.unsettled(outline));
+            let nodes = outline.graph.downstream_of(&unsettled);
+            available
+                .extend(work.unless_interrupted(self.rebuild_artifacts(outline, &intent.commit.id, &nodes)).await??);
+        }
         let new = outline.sources().filter(|(_, region, source)| !available.contains_key(&source.id(region)));
         let by_commit = new
             .map(|(key, region, source)| (intent.held.get(key).unwrap_or(&intent.commit.id), (region.clone(), source)));
@@ -33,6 +44,26 @@ impl Runner {
         let release = Release::new(outline.clone(), &available);
         self.require_upstream_builds(&release)?;
         Ok(release)
+    }
+
+    pub(super) fn rebuilder(&self) -> Rebuilder<'_> {
+        let (store, state) = (&self.session.store, self.session.ledger.state());
+        Rebuilder { store, catalog: self.catalog.as_deref(), environment: &self.brief.environment, state }
+    }
+
+    /// Before the nodes are healed or taken back. Whatever fails, they are tried with what the bucket has.
+    pub(super) async fn replenish(&self, work: &Work, nodes: &BTreeSet<Node>) -> Result<(), Abort> {
+        work.unless_interrupted(self.rebuild_artifacts(&work.release, &work.terms.commit, nodes)).await.map(drop)
+    }
+
+    async fn rebuild_artifacts(
+        &self,
+        outline: &Outline,
+        commit: &CommitId,
+        nodes: &BTreeSet<Node>,
+    ) -> Result<BTreeMap<SourceId, Artifact>, Problem> {
+        let resources = nodes.iter().filter(|node| matches!(node, Node::Resource(_))).map(Node::resource).collect();
+        self.rebuilder().artifacts(&self.session.engine.packager, outline, commit, &resources).await
     }
 
     /// The release that packaging would give, with nothing uploaded. What cannot be packaged is missing from it.

@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 use super::Runner;
 use super::conclude::STORED_FINDINGS;
+use crate::rebuild::unless_lost;
 use crate::work::{Halts, Work};
 
 pub(super) fn purpose_of(intent: &Intent) -> Purpose {
@@ -40,7 +41,12 @@ impl Runner {
 
         let (release, (records, mut halts), way_back) =
             tokio::join!(self.package(&work, &target), work.admit(), self.read_way_back(intent));
-        self.facts.releases.extend(way_back?.map(|live| (live.id, Ok(live))));
+        match unless_lost(way_back)? {
+            Some(live) => self.facts.releases.extend(live.map(|live| (live.id, Ok(live)))),
+            None => halts.absorb(
+                work.run(None, planner::require_deletions_approved).await.err().map(Halts::from).unwrap_or_default(),
+            ),
+        }
         if intent.cause == Cause::Rollback && !halts.is_hopeless() {
             // What cannot go back must not keep the rest from it. It is reported when its turn comes.
             halts = Halts::default();
@@ -68,11 +74,11 @@ impl Runner {
         halts.into_result()
     }
 
-    /// The live release, unless it is known. No traffic moves before it is certain that there is one to return to.
+    /// The live release, unless it is known. No traffic moves while only an outage keeps it from being read.
     async fn read_way_back(&self, intent: &Intent) -> Result<Option<Arc<Release>>, Problem> {
         let live = self.session.ledger.view(|state| state.live().map(|live| live.release));
         match live.filter(|id| intent.cause != Cause::Rollback && self.facts.release(*id).is_err()) {
-            Some(id) => self.session.store.release(id).await.map(Some),
+            Some(id) => self.rebuilder().release(id, true).await.map(Some),
             None => Ok(None),
         }
     }

@@ -69,7 +69,7 @@ impl Runner {
         self.announce();
     }
 
-    fn note_findings(&self) {
+    pub(super) fn note_findings(&self) {
         let (ledger, now) = (&self.session.ledger, self.session.now());
         let mut findings = self.findings();
         findings.drift.truncate(STORED_FINDINGS);

@@ -218,7 +218,7 @@ impl Runner {
                 self.facts.outlines.insert(commit, outline);
             }
             Need::Release(id) => {
-                let release = self.session.store.release(id).await;
+                let release = self.rebuilder().release(id, !self.session.is_onlooker).await;
                 self.facts.releases.insert(id, release);
             }
             Need::Lineage(commit, other) => {

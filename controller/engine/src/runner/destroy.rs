@@ -47,7 +47,7 @@ impl Runner {
             return Err(problem.hint("remove the environment from git, or stop the controller, first").into());
         }
         let Some(followed) = &state.followed else { return Ok(Vec::new()) };
-        let mut work = self.empty_work(&followed.commit.id, Purpose::Rollout)?;
+        let mut work = self.empty_work(&followed.commit.id, Purpose::Rollout);
         work.terms.confirmed = true;
 
         let destroying = async {

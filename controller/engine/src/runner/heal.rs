@@ -76,7 +76,7 @@ impl Runner {
         }
         self.sight = Arc::default();
         let outcome = match self.refresh_own().await {
-            Ok(()) => self.supervisor().watch(self.confirm_and_heal(suspects), news).await,
+            Ok(()) => self.supervisor().watch(self.confirm_and_heal(suspects, None), news).await,
             Err(problem) => Err(problem.into()),
         };
         if let Err(Abort::Broken(problem)) = &outcome {
@@ -86,11 +86,17 @@ impl Runner {
         outcome != Err(Abort::Interrupted)
     }
 
-    async fn confirm_and_heal(&mut self, suspects: &[Suspect]) -> Result<(), Abort> {
+    /// `in_hand` is for a [second runner](Self::second).
+    pub(super) async fn confirm_and_heal(
+        &mut self,
+        suspects: &[Suspect],
+        in_hand: Option<&BTreeSet<Node>>,
+    ) -> Result<(), Abort> {
         // What differs while someone else deploys is their work in progress.
         let work = self.healing_work().await?.filter(|_| self.session.ledger.rival().is_none());
         let Some(work) = work else { return Ok(()) };
-        let at_rest = self.session.ledger.view(|state| state.at_rest(&work.release));
+        let mut at_rest = self.session.ledger.view(|state| state.at_rest(&work.release));
+        at_rest.retain(|node| in_hand.is_none_or(|in_hand| self.is_free(&work, node, in_hand)));
         let mut depths = BTreeMap::new();
         for Suspect { node, depth, .. } in
             suspects.iter().filter(|it| at_rest.contains(&it.node) && work.stamp(&it.node) == it.stamp)
@@ -117,6 +123,7 @@ impl Runner {
         }
         self.announce();
 
+        self.replenish(&work, &nodes).await?;
         let mut healed = self.examined.clone();
         let (worked, halts) = work.converge(&nodes, &drifted).await;
         let problems = halts.unless_aborted()?.problems;

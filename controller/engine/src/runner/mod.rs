@@ -9,6 +9,7 @@ mod destroy;
 mod heal;
 mod ignore;
 mod look;
+mod meanwhile;
 mod observe;
 mod plan;
 mod restrict;

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use driftless_core::ResourceKey;
 use driftless_core::graph::Node;
 use driftless_core::pipeline::Caller;
 use driftless_core::planner::{self, Move, Purpose, Share};
+use driftless_core::report::{Problem, Reason};
 use driftless_core::restrict::Closing;
 use driftless_core::state::{Cause, Happening, Intent, Progress, Rollout, Sequence, State};
 use driftless_core::triggers::as_written;
 
 use super::Runner;
 use super::begin::purpose_of;
+use crate::rebuild::unless_lost;
 use crate::work::{Halts, Work};
 
 /// Which nodes a rollout has yet to deploy.
@@ -25,7 +28,11 @@ impl Runner {
         if self.caller == Caller::Rollback && target.intent.cause != Cause::Rollback {
             return Err(Halts::default());
         }
-        let release = self.release(target.release).await?;
+        let release = match self.release(target.release).await {
+            // The pipeline makes it afresh, and a rollback is refused there.
+            Err(lost) if lost.reason == Reason::State && self.catalog.is_some() => return self.give_way(true).await,
+            release => release?,
+        };
         if let Some(live) = self.session.ledger.view(|state| state.live().map(|live| live.release)) {
             // A rejection is told from the difference to it. One that is lost holds nothing up.
             self.release(live).await.ok();
@@ -149,8 +156,11 @@ impl Runner {
     }
 
     pub(super) async fn go_back(&mut self) -> Result<(), Halts> {
-        if let Some(work) = self.live_or_empty_work(Purpose::Return).await? {
-            self.bring_back(&work, Some(work.terms.sequence)).await?;
+        match self.live_or_empty_work(Purpose::Return).await {
+            Ok(Some(work)) => self.bring_back(&work, Some(work.terms.sequence)).await?,
+            Ok(None) => {}
+            Err(lost) if lost.reason == Reason::State => return self.go_back_by_record(lost).await,
+            Err(problem) => return Err(problem.into()),
         }
         let live = self.session.ledger.edit(|state| {
             (state.returning, state.abandoned) = (false, None);
@@ -158,6 +168,27 @@ impl Runner {
         });
         live.into_iter().for_each(|commit| self.session.log(Happening::Returned { commit }));
         Ok(())
+    }
+
+    /// Without the live release only aliases can return. That must not keep the next commit from mending the rest.
+    async fn go_back_by_record(&mut self, lost: Problem) -> Result<(), Halts> {
+        let (abandoned, live) = self.session.ledger.view(|state| (state.abandoned, state.live().cloned()));
+        if let Some((abandoned, live)) = abandoned.zip(live)
+            && let Some(release) = unless_lost(self.release(abandoned).await)?
+        {
+            let work = self.work(release, &live.intent.commit.id, live.sequence, Purpose::Return);
+            let unsettled = self.session.ledger.view(|state| state.unsettled(&work.release));
+            let functions = unsettled.iter().filter(|node| planner::has_alias(node)).map(Node::resource).collect();
+            let job = async |key: ResourceKey| work.run(Some(&key), |cx| planner::retreat_by_record(cx, &key)).await;
+            let halts = work.each("returning", functions, job).await.1;
+            if halts.is_hopeless() {
+                return Err(halts);
+            }
+            self.note_problems(halts.problems);
+        }
+        self.note_failed_check(lost);
+        self.session.ledger.edit(|state| (state.returning, state.abandoned) = (false, None));
+        Ok(self.session.ledger.save().await?)
     }
 
     /// Aliases first, then the rest. What cannot return is reported, and holds up nothing.
@@ -168,6 +199,7 @@ impl Runner {
         let nodes = work.release.graph.downstream_of(&unsettled);
         let (retreated, restored) = tokio::join!(work.retreat(&nodes, was_live), work.restore_service());
         retreated.into_result().and(restored.into_result())?;
+        self.replenish(work, &nodes).await?;
         // If these cannot be updated, their turn comes again below, and that is when it is reported.
         self.update_early_stacks(work).await.err().unwrap_or_default().unless_aborted()?;
         let (_, mut halts) = work.converge(&nodes, &BTreeSet::new()).await;
@@ -183,7 +215,7 @@ impl Runner {
     }
 
     async fn finish(&mut self, work: &Work) -> Result<(), Halts> {
-        let before = self.live_work(Purpose::Heal).await?.map(|before| before.release);
+        let before = unless_lost(self.live_work(Purpose::Heal).await)?.flatten().map(|before| before.release);
         let Some(Rollout { target, scope, .. }) = self.rollout() else { return Ok(()) };
         let changed =
             self.session.ledger.edit(|state| state.finish(&work.release, before.as_deref(), self.session.now()));

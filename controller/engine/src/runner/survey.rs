@@ -12,6 +12,7 @@ use driftless_core::trail::Change;
 use super::heal::Examined;
 use super::{Runner, Suspect};
 use crate::ports::Priority;
+use crate::rebuild::unless_lost;
 use crate::work::{Depth, Halt, Work};
 
 #[derive(Clone)]
@@ -46,7 +47,8 @@ impl Runner {
         }
         let mut departing = Vec::new();
         for (address, id) in departed {
-            departing.push((address, self.release(id).await?));
+            // One whose release is lost goes unhealed.
+            departing.extend(unless_lost(self.release(id).await)?.map(|release| (address, release)));
         }
         // Definitions from different commits can form a cycle, and then what is leaving goes unhealed.
         let release = work.release.with_departing(&departing).map_or(work.release.clone(), Arc::new);

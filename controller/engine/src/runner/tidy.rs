@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use driftless_core::model::Blueprint;
 use driftless_core::planner::Purpose;
-use driftless_core::report::{Problem, Reason};
+use driftless_core::report::Problem;
 use driftless_core::state::Sequence;
 use driftless_core::{CommitId, Outline, Release};
 
@@ -72,16 +71,12 @@ impl Runner {
             let tried = state.failure.as_ref().map(|it| &it.commit).or(state.followed.as_ref().map(|it| &it.commit));
             tried.map(|commit| commit.id.clone())
         });
-        match self.live_work(purpose).await? {
-            None => tried.map(|commit| self.empty_work(&commit, purpose)).transpose(),
-            work => Ok(work),
-        }
+        Ok(self.live_work(purpose).await?.or_else(|| tried.map(|commit| self.empty_work(&commit, purpose))))
     }
 
-    pub(super) fn empty_work(&self, commit: &CommitId, purpose: Purpose) -> Result<Work, Problem> {
-        let nothing = Outline::new(Blueprint::default()).map_err(|cycle| Problem::new(Reason::State, cycle))?;
-        let nothing = Arc::new(Release::new(Arc::new(nothing), &BTreeMap::new()));
-        Ok(self.work(nothing, commit, self.session.ledger.view(|state| state.sequence), purpose))
+    pub(super) fn empty_work(&self, commit: &CommitId, purpose: Purpose) -> Work {
+        let nothing = Arc::new(Release::new(Arc::new(Outline::empty()), &BTreeMap::new()));
+        self.work(nothing, commit, self.session.ledger.view(|state| state.sequence), purpose)
     }
 
     /// Nothing waits any more, so the approvals of what has run are used up.

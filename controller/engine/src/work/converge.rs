@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use driftless_core::graph::Node;
 use driftless_core::planner::{self, Purpose, Share, Traffic};
 use driftless_core::state::Sequence;
-use driftless_core::{ResourceKey, Version};
+use driftless_core::{Kind, ResourceKey, Version};
 use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::{Halt, Halts, MOST_AT_ONCE, Tally, Work};
@@ -149,10 +149,13 @@ impl Work {
     /// Brings `nodes` to the release in one step, unchecked. Returns those that had something to do.
     pub async fn converge(&self, nodes: &BTreeSet<Node>, forced: &BTreeSet<Node>) -> (Vec<Node>, Halts) {
         let graph = &self.release.graph;
-        let mut waves: BTreeMap<usize, Vec<Node>> = BTreeMap::new();
+        // A stack can take hours, so what needs none goes first.
+        let slow = graph.downstream_of(nodes.iter().filter(|node| node.resource().kind == Kind::Stack));
+        let mut waves: BTreeMap<(bool, usize), Vec<Node>> = BTreeMap::new();
         for node in nodes {
-            waves.entry(graph.wave(node)).or_default().push(node.clone());
+            waves.entry((slow.contains(node), graph.wave(node))).or_default().push(node.clone());
         }
+        *self.sight.in_hand.lock() = slow;
         let (mut worked, mut halts) = (Vec::new(), Halts::default());
         for wave in waves.values() {
             let staged = self.stage(wave, forced).await;
@@ -165,6 +168,7 @@ impl Work {
                 break;
             }
         }
+        self.sight.in_hand.lock().clear();
         (worked, halts)
     }
 }

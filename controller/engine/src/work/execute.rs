@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use driftless_core::cloud::{CloudError, ErrorKind, Read, Write};
+use driftless_core::cloud::{CloudError, ErrorKind, Query, Read, Write};
 use driftless_core::planner::{self, Context, Decided, Next, Poll};
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{ResourceKey, triggers};
@@ -18,6 +18,8 @@ use crate::ports::Notice;
 use crate::retry::{OUTAGE, patiently};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// After this long, a wait for a stack lets other resources be healed.
+const LONG_WAIT: Duration = Duration::from_secs(5);
 const READ_LAG: Duration = Duration::from_secs(2);
 /// The same write that succeeds more often than this is being undone by something else.
 const MOST_REPEATS: usize = 3;
@@ -203,6 +205,9 @@ impl Work {
         }
         // A twentieth of the time so far, so that waiting adds little to anything, quick or slow.
         let pause = (waited / 20).min(LONGEST_PAUSE).max(poll.pause);
+        if waited > LONG_WAIT && poll.reads.iter().any(|read| matches!(read.query, Query::Stack(_))) {
+            self.session.pause(|| self.sight.in_hand.lock().clone()).await;
+        }
         self.unless_interrupted(tokio::time::sleep(pause)).await?;
         let mut seen = self.sight.seen.lock();
         poll.reads.iter().for_each(|read| seen.forget(read));

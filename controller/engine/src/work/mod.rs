@@ -8,11 +8,12 @@ mod prune;
 mod restore;
 mod verify;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use driftless_core::Release;
 use driftless_core::cloud::{CloudError, Read};
+use driftless_core::graph::Node;
 use driftless_core::planner::{Seen, Terms};
 use driftless_core::report::{Problem, Waiting};
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -41,6 +42,8 @@ pub(crate) struct Work {
 pub(crate) struct Sight {
     seen: Mutex<Seen>,
     reading: Mutex<HashMap<Read, SharedRead>>,
+    /// The nodes that healing or going back has yet to finish.
+    in_hand: Mutex<BTreeSet<Node>>,
 }
 
 type SharedRead = Arc<OnceCell<Result<(), CloudError>>>;

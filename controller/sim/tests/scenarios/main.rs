@@ -15,6 +15,7 @@ mod formats;
 mod identity;
 mod ignore;
 mod importing;
+mod lost_objects;
 mod many_environments;
 mod mishaps;
 mod notifications;

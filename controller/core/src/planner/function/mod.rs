@@ -10,7 +10,7 @@ mod unrecorded;
 pub(super) use adopt::admit;
 pub(crate) use adopt::holder;
 pub use examine::{alias_differs, listing_differs};
-pub use shift::{Share, Traffic, retreat, shift, traffic};
+pub use shift::{Share, Traffic, retreat, retreat_by_record, shift, traffic};
 pub use unrecorded::coming_version;
 
 use super::{Context, Decided, Ignored, Poll, Purpose, Subject, fail, poll, write};

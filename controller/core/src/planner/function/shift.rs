@@ -66,10 +66,20 @@ pub fn retreat(cx: &Context, key: &ResourceKey, returning: &BTreeSet<Node>, sequ
     } else {
         Goal::new(cx, key)?.forecast()?
     };
-    let latest = cx.seen.function(subject.place(), Qualifier::Latest)?;
-    let Some((version, latest)) = version.zip(latest) else { return Ok(()) };
-    cx.require_title(&subject, cx.mark_in(Some(&latest.tags)))?;
-    point_alias(cx, &subject, &function.alias, version, None)
+    retreat_to(cx, &subject, version)
+}
+
+/// Takes the alias back to the version that it had in the rollout of the terms, whose release is lost.
+pub fn retreat_by_record(cx: &Context, key: &ResourceKey) -> Decided<()> {
+    let subject = cx.subject(key)?;
+    retreat_to(cx, &subject, subject.record.versions.served_at(cx.terms.sequence))
+}
+
+fn retreat_to(cx: &Context, subject: &Subject, version: Option<Version>) -> Decided<()> {
+    let (Some(function), Some(version)) = (subject.definition.function(), version) else { return Ok(()) };
+    let Some(latest) = cx.seen.function(subject.place(), Qualifier::Latest)? else { return Ok(()) };
+    cx.require_title(subject, cx.mark_in(Some(&latest.tags)))?;
+    point_alias(cx, subject, &function.alias, version, None)
 }
 
 impl Goal<'_> {

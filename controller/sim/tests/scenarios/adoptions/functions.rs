@@ -231,3 +231,23 @@ async fn a_layer_is_rid_of_the_version_that_its_adoption_published() {
     Undoing::Rejected.run(&world, || world.declare_checked("", "", layers)).await;
     assert_eq!(world.aws.layer_versions("lib"), [1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_ends_the_canary_of_a_first_rollout_and_a_fix_adopts_again() {
+    let world = with_bare_mapping();
+    let before = snapshot(&world);
+    let canary = "test: { region: eu-west-1, rollout: { canary: [{ weight: 10, for: 10m }] } }";
+    world
+        .declare(canary, "functions: { old: { name: old, adopt: true, code: new, environment: { PASSWORD: other } } }");
+    world.commit();
+    let controller = world.run();
+    world.within(mins(2), || world.aws.alias(OLD, "live").is_some_and(|alias| alias.canary.is_some())).await;
+    world.roll_back("test", &[]).await;
+    assert_restored(&world, &before).await;
+
+    let fixed = world.commit_code("new", "fixed");
+    world.order("test", Order::Unpin { only: vec![] }).await.unwrap();
+    world.within(mins(20), || world.is_ready_at("test", &fixed)).await;
+    assert_eq!(world.aws.file(OLD, "live", "app.py").unwrap(), "fixed");
+    controller.stop().await;
+}

@@ -43,31 +43,33 @@ impl World {
 enum Undoing {
     RejectedFirst,
     Rejected,
+    RolledBackFirst,
     RolledBack,
     Pinned,
 }
 
 impl Undoing {
-    const ALL: [Self; 4] = [Self::RejectedFirst, Self::Rejected, Self::RolledBack, Self::Pinned];
+    const ALL: [Self; 5] = [Self::RejectedFirst, Self::Rejected, Self::RolledBackFirst, Self::RolledBack, Self::Pinned];
 
     /// Deploys what `declare` writes, and undoes it.
     async fn run(self, world: &World, declare: impl FnOnce()) {
-        if self != Self::RejectedFirst {
-            world.ship_probe().await;
+        match self {
+            Self::RejectedFirst | Self::RolledBackFirst => world.code("probe", "good"),
+            _ => world.ship_probe().await,
         }
         declare();
         if matches!(self, Self::RejectedFirst | Self::Rejected) {
             return world.ship_rejected().await;
         }
-        let before = world.live_commit();
+        let before = (self == Self::Pinned).then(|| world.live_commit());
         world.ship().await;
-        match self {
-            Self::Pinned => {
+        match before {
+            Some(before) => {
                 let pin = driftless_engine::Order::Pin { revision: before.to_string(), only: vec![] };
                 world.order("test", pin).await.unwrap();
                 assert_eq!(reasons(&world.apply().await), []);
             }
-            _ => world.roll_back("test", &[]).await,
+            None => world.roll_back("test", &[]).await,
         }
     }
 }

@@ -5,6 +5,7 @@ mod drift;
 mod failures;
 mod lifecycle;
 mod links;
+mod long;
 
 use driftless_core::planner::{Effect, Plan};
 use driftless_core::status::Status;
