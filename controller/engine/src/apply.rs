@@ -41,6 +41,15 @@ impl Engine {
             Ok(runner)
         };
         let (apply, mut runners) = tokio::try_join!(biased; terms, join_all(briefs.into_iter().map(open)).map(Ok))?;
+        for runner in runners.iter_mut().filter(|_| apply.moves) {
+            let Some(brief) = runner.as_ref().ok().map(|it| it.brief.clone()).filter(|it| it.moved.is_some()) else {
+                continue;
+            };
+            *runner = match self.carry(brief.clone()).await {
+                Ok(brief) => open(brief).await,
+                Err(problem) => Err(Status::unreachable(&brief.environment, problem, self.clock.now())),
+            };
+        }
         runners.iter_mut().flatten().for_each(|runner| runner.caller = Caller::Apply(apply.clone()));
 
         let mut waiting: Vec<&mut Runner> = runners.iter_mut().flatten().collect();

@@ -10,6 +10,7 @@ use driftless_core::{AccountId, CommitId, Files, Outline};
 use lru::LruCache;
 use tokio::sync::Mutex;
 
+use crate::moving::Whereabouts;
 use crate::ports::{Head, Origin, OriginError};
 
 /// How far back to look for a valid commit when the branch's head is broken.
@@ -21,6 +22,7 @@ pub struct Catalog {
     pub origin: Arc<dyn Origin>,
     /// Where driftless.yaml is, from the repository's root.
     pub(crate) directory: String,
+    pub(crate) whereabouts: Whereabouts,
     overlay: Option<Overlay>,
     parsed: Mutex<LruCache<CommitId, Result<Checkout, Invalid>>>,
 }
@@ -74,7 +76,13 @@ impl Checkout {
 
 impl Catalog {
     pub fn new(origin: Arc<dyn Origin>, directory: impl Into<String>) -> Self {
-        Self { origin, directory: directory.into(), overlay: None, parsed: Mutex::new(LruCache::new(KEPT_PROJECTS)) }
+        Self {
+            origin,
+            directory: directory.into(),
+            whereabouts: Whereabouts::default(),
+            overlay: None,
+            parsed: Mutex::new(LruCache::new(KEPT_PROJECTS)),
+        }
     }
 
     /// Every commit is read with the overlay.

@@ -37,7 +37,7 @@ pub enum Order {
 pub struct Desk {
     engine: Arc<Engine>,
     catalog: Option<Arc<Catalog>>,
-    brief: Brief,
+    pub brief: Brief,
     store: Store,
     pub state: Arc<State>,
     pub controls: Tracked<Controls>,
@@ -45,6 +45,7 @@ pub struct Desk {
 
 impl Engine {
     pub async fn desk(self: &Arc<Self>, catalog: Option<Arc<Catalog>>, brief: Brief) -> Result<Desk, Problem> {
+        let brief = self.locate_running(catalog.as_deref(), brief).await?;
         let store = self.open(&brief.environment.home).await?;
         let (state, controls) = tokio::try_join!(store.state(), store.controls())?;
         if state.etag.is_none() && brief.head.is_none() {

@@ -6,7 +6,7 @@ use driftless_core::{AccountId, Digest, Region};
 
 use crate::ports::Bucket;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     account: AccountId,
     home: Bucket,
@@ -35,6 +35,11 @@ impl Layout {
     /// Lambda only takes code from a bucket in the function's own region.
     pub fn bucket_in(&self, region: &Region) -> Bucket {
         if *region == self.home.region { self.home.clone() } else { Self::default_bucket(&self.account, region) }
+    }
+
+    /// Of the folder that has all of it.
+    pub fn url(&self) -> String {
+        self.home.url(&self.prefix)
     }
 
     pub fn state(&self) -> String {

@@ -85,6 +85,14 @@ impl Store {
         }
     }
 
+    /// Deletes the state and the controls, so that there is no such environment any more.
+    pub(crate) async fn erase(&self) -> Result<(), Problem> {
+        let (layout, outboxes) = (&self.layout, self.layout.outboxes());
+        let mut documents = patiently(|| self.cloud.list(layout.home(), &outboxes)).await?;
+        documents.extend([layout.controls(), layout.state()]);
+        Ok(patiently(|| self.cloud.delete(layout.home(), &documents)).await?)
+    }
+
     pub async fn release(&self, id: ReleaseId) -> Result<Arc<Release>, Problem> {
         let key = self.layout.release(&id);
         let Fetched::Found(bytes, _) = patiently(|| self.cloud.get(self.layout.home(), &key, None)).await? else {

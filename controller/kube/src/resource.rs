@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 pub const FINALIZER: &str = "driftless.dev/destroy";
 pub const APPROVE: &str = "driftless.dev/approve";
 pub const APPROVE_DESTRUCTIVE: &str = "driftless.dev/approve-destructive";
+pub const MOVE: &str = "driftless.dev/move";
 pub const TAKE_OVER: &str = "driftless.dev/take-over";
 
 pub static WORKLOAD_KEYS: LazyLock<Vec<String>> =

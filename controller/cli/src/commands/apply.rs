@@ -25,8 +25,8 @@ const RESUME: &str = "a rollout stays where it is, a canary too: the next `apply
 ///
 /// With --as it deploys the working tree instead, as a private copy of an environment that has `sandbox: true`.
 ///
-/// Exits with 3 when a destructive change or a missing build waits, or when a gate, a pause or a pin holds an
-/// environment that --env names.
+/// Exits with 3 when a destructive change, a move or a missing build waits, or when a gate, a pause or a pin holds
+/// an environment that --env names.
 #[derive(Args, Debug)]
 #[command(after_help = "\
 Examples:
@@ -55,6 +55,10 @@ pub struct Apply {
     /// Rebuild a lost state from git and the resources' tags
     #[arg(long, conflicts_with = "sandbox")]
     recover: bool,
+
+    /// After a change of project, region, account or bucket: go on in the new place, with the gates and controls
+    #[arg(long = "move", requires = "names", conflicts_with_all = ["sandbox", "keys"])]
+    moves: bool,
 
     #[command(flatten)]
     lease: Lease,
@@ -139,7 +143,13 @@ impl Apply {
             |name: &EnvName, key: &ResourceKey| names.contains(name) && (only.is_empty() || only.contains(key));
         workspace.refuse_uncommitted(&changed, Some(&blueprints), is_deployed)?;
         let is_branch_head = is_branch_head(workspace, head).await;
-        Ok(pipeline::Apply { exact: self.rev.is_some(), is_branch_head, only, recover: self.recover })
+        Ok(pipeline::Apply {
+            exact: self.rev.is_some(),
+            is_branch_head,
+            only,
+            recover: self.recover,
+            moves: self.moves,
+        })
     }
 
     async fn uncommitted(&self, workspace: &Workspace) -> Result<Vec<String>> {
@@ -179,7 +189,7 @@ async fn is_branch_head(workspace: &Workspace, head: &Head) -> bool {
 
 /// `is_named`: someone asked for this environment, so a gate that holds it leaves their wish unmet.
 pub(super) fn outcome(status: &Status, is_named: bool) -> Outcome {
-    let needs_someone = |reason| matches!(reason, WaitReason::Destructive | WaitReason::Artifact);
+    let needs_someone = |reason| matches!(reason, WaitReason::Destructive | WaitReason::Moved | WaitReason::Artifact);
     let is_held = !status.waiting.is_empty() && status.phase != Phase::Ready;
     if !status.problems.is_empty() {
         Outcome::Failed

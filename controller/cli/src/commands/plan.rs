@@ -1,4 +1,5 @@
 use clap::{Args, ValueEnum};
+use driftless_core::report::WaitReason;
 use driftless_core::{Commit, CommitId, planner};
 use driftless_engine::{Brief, Engine};
 use futures::future::join_all;
@@ -54,7 +55,8 @@ struct Report<'a> {
 
 impl Plan {
     pub async fn run(self, repository: &RepositoryArgs) -> Result<Outcome> {
-        let draft = Workspace::open(repository)?.draft(self.rev.as_deref()).await;
+        let workspace = Workspace::open(repository)?;
+        let draft = workspace.draft(self.rev.as_deref()).await;
         if let (Err(failure @ Failure::Invalid(_)), Format::Markdown) = (&draft, self.format) {
             ui::print_verbatim(&markdown::refusal(&failure.page()))?;
         }
@@ -62,8 +64,10 @@ impl Plan {
 
         let plan = async |brief: Brief| {
             let environment = brief.environment.clone();
-            let plan = engine.plan(brief, &draft.checkout, &draft.id).await;
-            let plan = plan.unwrap_or_else(|problem| plan::failed(&environment, problem));
+            let plan = async {
+                engine.plan(engine.locate(&workspace.catalog, brief).await?, &draft.checkout, &draft.id).await
+            };
+            let plan = plan.await.unwrap_or_else(|problem| plan::failed(&environment, problem));
             Planned { plan, environment, is_of_commit: draft.commit.is_some() }
         };
         let planning = join_all(draft.briefs(&self.environments.names)?.into_iter().map(plan));
@@ -85,7 +89,8 @@ impl Plan {
     }
 
     fn outcome(&self, plan: &planner::Plan) -> Outcome {
-        match (plan.problems.is_empty(), self.exit_code && !plan.is_empty()) {
+        let has_moved = plan.waiting.iter().any(|waiting| waiting.reason() == WaitReason::Moved);
+        match (plan.problems.is_empty(), self.exit_code && (has_moved || !plan.is_empty())) {
             (false, _) => Outcome::Failed,
             (true, true) => Outcome::Pending,
             (true, false) => Outcome::Done,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use driftless_core::model::Environment;
 use driftless_core::{AccountId, Commit, EnvName};
 use driftless_engine::git::Saves;
-use driftless_engine::{Engine, WorkingTree};
+use driftless_engine::{Brief, Engine, WorkingTree};
 use tokio::time::Instant;
 
 use super::apply::outcome;
@@ -33,6 +33,10 @@ impl Session<'_> {
         let saves = watch.then(|| Saves::start(root)).transpose()?;
         let (sandbox, tree) = self.read().await?;
         self.engine.require_sandbox(&sandbox).await?;
+        let brief = Brief { environment: sandbox.clone(), ..Brief::bare(sandbox.home.clone()) };
+        if let Some(moved) = self.engine.locate(&self.workspace.catalog, brief).await?.moved {
+            return Err(Failure::new(moved.relocation, "destroy the old sandbox, or give this one another name"));
+        }
         let name = sandbox.home.name.clone();
         let Some(saves) = saves else {
             return process::wind_down(

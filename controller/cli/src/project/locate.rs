@@ -61,9 +61,10 @@ impl Locator {
         }
     }
 
-    /// The environment with this name, or without a name the only one.
+    /// The environment with this name, or without a name the only one, in the place where it runs.
     pub async fn brief(&self, engine: &Engine, name: Option<&str>) -> Result<Brief> {
-        sole(self.locate(engine, name.map(str::to_owned).as_slice()).await?.briefs)
+        let Located { catalog, briefs } = self.locate(engine, name.map(str::to_owned).as_slice()).await?;
+        Ok(engine.locate_running(catalog.as_deref(), sole(briefs)?).await?)
     }
 
     /// Goes by the sandbox's state, so it is found whether or not `env` still allows sandboxes.
@@ -77,10 +78,13 @@ impl Locator {
         }
         let original = match self {
             Self::Bucket(home) => bare(home, env),
-            Self::Repository(_) => self.brief(engine, Some(env)).await?,
+            Self::Repository(_) => sole(self.locate(engine, &[env.to_owned()]).await?.briefs)?,
         };
         let mut sandbox = bare(&original.environment.home, &whole);
         sandbox.environment.copy_of = Some(env.into());
+        if let Self::Repository(workspace) = self {
+            sandbox = engine.locate(&workspace.catalog, sandbox).await?;
+        }
         engine.require_sandbox(&sandbox.environment).await?;
         Ok(sandbox)
     }
@@ -102,8 +106,8 @@ impl Locator {
         let located = self.locate(engine, &names).await?;
         ui::tell(located.warning());
         let Located { catalog, briefs } = located;
-        let brief = sole(briefs)?;
-        Ok((brief.clone(), engine.desk(catalog, brief).await?))
+        let desk = engine.desk(catalog, sole(briefs)?).await?;
+        Ok((desk.brief.clone(), desk))
     }
 }
 

@@ -96,8 +96,13 @@ pub fn briefs(project: &Project, names: &[String], head: Option<Result<Head, Pro
     let all: Vec<Environment> = declared.iter().cloned().chain(sandboxes).collect();
     // A sandbox follows no branch.
     let head = |it: &Environment| head.clone().filter(|_| it.copy_of.is_none());
-    let brief =
-        |it: &Environment| Brief { environment: it.clone(), peers: peers.clone(), head: head(it), receivers: None };
+    let brief = |it: &Environment| Brief {
+        environment: it.clone(),
+        peers: peers.clone(),
+        head: head(it),
+        receivers: None,
+        moved: None,
+    };
     Ok(select(&all, |it| it.home.name.as_str(), names)?.into_iter().map(brief).collect())
 }
 

@@ -43,6 +43,8 @@ pub struct Apply {
     pub is_branch_head: bool,
     pub only: BTreeSet<ResourceKey>,
     pub recover: bool,
+    /// Go on in the place that git names, though the environment has not left the one before.
+    pub moves: bool,
 }
 
 impl Caller {
@@ -86,7 +88,7 @@ pub struct Choice {
 
 /// The branch's terms and the live release's: tightening acts at once, and no commit removes its own gate.
 pub fn admissions<'a>(environment: &'a Environment, state: &'a State) -> impl Iterator<Item = &'a Admission> {
-    [&environment.admission].into_iter().chain(state.live().map(|live| &live.admission))
+    [&environment.admission].into_iter().chain(state.admission())
 }
 
 pub fn upstreams<'a>(environment: &'a Environment, state: &'a State) -> BTreeSet<&'a EnvName> {

@@ -63,10 +63,12 @@ impl Context<'_> {
             (Mark::Absent, _) | (Mark::Ours, Some(_)) => Ok(Title::Made),
             _ if self.takes_back(address, &mark) => Ok(Title::Adopted),
             (Mark::Ours, None) if self.terms.recover => Ok(Title::Recovered),
-            (Mark::Unmarked | Mark::Ours, _) if definition.adopt => Ok(Title::Adopted),
+            (Mark::Unmarked, _) if definition.adopt => Ok(Title::Adopted),
+            (Mark::Ours, None) if definition.adopt && self.may_have_left_its_mark(address) => Ok(Title::Adopted),
             (Mark::Ours, None) => refuse(
                 "bears this environment's tag, but the state does not list it",
-                "if the state was lost, rebuild it with `driftless apply --recover`",
+                "if the state was lost, put back a copy, or rebuild it with `driftless apply --recover`; only then can \
+                 `driftless destroy` delete what runs",
             ),
             (Mark::Unmarked, Some(record)) if record.deployed.is_some() => refuse(
                 &format!("has lost its {OWNER_TAG} tag, or was replaced by someone else's"),
@@ -82,6 +84,12 @@ impl Context<'_> {
     /// What was retained needs no `adopt`. If it should have kept its mark and has none, it is another of that name.
     fn takes_back(&self, address: &Address, mark: &Mark) -> bool {
         (*mark == Mark::Ours || !address.keeps_its_mark()) && self.state.was_retained(address)
+    }
+
+    /// Whether the mark can be one that this state has given: a stack or a layer keeps it when it is let go, and a stack
+    /// passes it on to what it holds. Otherwise the state that listed the resource is lost, and its gates with it.
+    fn may_have_left_its_mark(&self, address: &Address) -> bool {
+        self.state.was_let_go(address) || !self.state.deployments.is_empty()
     }
 
     /// Passes when the resource may be changed. One that someone else has made since it was admitted is adopted, or not

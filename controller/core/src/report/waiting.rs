@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::state::Few;
+use crate::state::{Address, Few};
 use crate::{CommitId, EnvName, ResourceKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
@@ -86,6 +86,7 @@ pub enum Waiting {
     Lease {
         holder: String,
     },
+    Moved(Box<Relocation>),
     /// Nothing holds it back, and neither a controller nor `apply` has begun it yet.
     Undeployed {
         commit: CommitId,
@@ -99,6 +100,32 @@ pub struct Repeat {
     pub commit: CommitId,
     pub rolled_back: bool,
     pub resources: Few<ResourceKey>,
+}
+
+/// An environment's definition names another place than the one that it is in. Each is the URL of a state's folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub from: String,
+    pub to: String,
+    /// What the old place owns.
+    pub running: Few<Address>,
+    /// Why the old place cannot be read, or not all of it.
+    pub unreadable: Option<String>,
+    /// The command that destroys the old place.
+    pub destroy: String,
+}
+
+impl fmt::Display for Relocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { from, to, running, unreadable, destroy } = self;
+        write!(f, "its definition moves it from {from} to {to}, and ")?;
+        match unreadable {
+            _ if running.total > 0 => write!(f, "the old place still runs {running}")?,
+            Some(why) => write!(f, "what runs in the old place is not known: {why}")?,
+            None => write!(f, "the old place is paused or pinned")?,
+        }
+        write!(f, "; to stay, revert that change; to delete the old place first, run `{destroy}`")
+    }
 }
 
 impl Waiting {
@@ -169,6 +196,7 @@ impl Waiting {
             Self::Paused { by: Some(_), only: key } => format!("resume {env}{}", only(key)),
             Self::Pinned { by: Some(_), only: key, .. } => format!("unpin {env}{}", only(key)),
             Self::Undeployed { .. } => format!("apply --env {env}"),
+            Self::Moved(_) => format!("apply --env {env} --move"),
             Self::Promoted { .. } => format!("unpin {env}"),
             Self::Rejected { .. } | Self::Retry { .. } | Self::Alarm { .. } => format!("retry {env}"),
             Self::Paused { .. } | Self::Pinned { .. } | Self::Artifact { .. } | Self::Lease { .. } => return None,
@@ -230,6 +258,7 @@ impl fmt::Display for Waiting {
             }
             Self::Retry { commit, .. } => write!(f, "{} failed, and will be tried again", commit.short()),
             Self::Undeployed { commit } => write!(f, "{} may be deployed, and has not been yet", commit.short()),
+            Self::Moved(relocation) => relocation.fmt(f),
             Self::Lease { holder } => write!(f, "{holder} is working on it"),
         }
     }

@@ -85,18 +85,9 @@ impl Document {
         overlay: Option<&Overlay>,
         flaws: &mut Flaws,
     ) -> Result<Self, Sources> {
-        let mut reader = Reader { files, flaws, sources: Sources::default(), bytes: 0, values: 0, gaps: Vec::new() };
+        let mut reader = Reader::new(files, flaws);
         let Some(root) = reader.root(directory) else { return Err(reader.sources) };
-        let mut document = Self {
-            project: reader.project(&root),
-            vars: reader.section(&root, "vars"),
-            environments: reader.environments(&root, overlay),
-            definer: overlay.map(|overlay| overlay.definer).unwrap_or_default(),
-            http: root.get("http").map(|_| reader.section(&root, "http")),
-            resources: BTreeMap::new(),
-            sources: Sources::default(),
-            gap: None,
-        };
+        let mut document = reader.root_sections(&root, overlay);
         let shared = reader.declare(&mut document, &root, &[]);
         let is_root_whole = reader.gaps.is_empty();
         for (found, at) in reader.includes(&root) {
@@ -113,6 +104,14 @@ impl Document {
         }
         let Reader { sources, mut gaps, .. } = reader;
         if is_root_whole { Ok(Self { sources, gap: gaps.pop(), ..document }) } else { Err(sources) }
+    }
+
+    /// Without its resources and includes.
+    pub fn read_root(files: &dyn Files, directory: &str, flaws: &mut Flaws) -> Option<Self> {
+        let mut reader = Reader::new(files, flaws);
+        let root = reader.root(directory)?;
+        let document = reader.root_sections(&root, None);
+        Some(Self { sources: reader.sources, ..document })
     }
 
     pub fn environment_names(&self) -> impl Iterator<Item = &str> {
@@ -140,7 +139,24 @@ struct Reader<'a> {
     gaps: Vec<Flaw>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(files: &'a dyn Files, flaws: &'a mut Flaws) -> Self {
+        Self { files, flaws, sources: Sources::default(), bytes: 0, values: 0, gaps: Vec::new() }
+    }
+
+    fn root_sections(&mut self, root: &Node, overlay: Option<&Overlay>) -> Document {
+        Document {
+            project: self.project(root),
+            vars: self.section(root, "vars"),
+            environments: self.environments(root, overlay),
+            definer: overlay.map(|overlay| overlay.definer).unwrap_or_default(),
+            http: root.get("http").map(|_| self.section(root, "http")),
+            resources: BTreeMap::new(),
+            sources: Sources::default(),
+            gap: None,
+        }
+    }
+
     fn needed<T>(&mut self, result: Result<T, Flaw>) -> Option<T> {
         result.map_err(|flaw| self.add_gap(flaw)).ok()
     }

@@ -14,6 +14,7 @@ mod environment;
 mod fields;
 mod function;
 mod gates;
+mod homes;
 mod ignore;
 mod notify;
 mod overlay;
@@ -35,6 +36,7 @@ use self::document::Document;
 pub use self::duration::parse_duration;
 pub use self::environment::EnvironmentEntry;
 pub(crate) use self::fields::fields_of;
+pub use self::homes::{homes, homes_of, root_id};
 pub use self::overlay::Overlay;
 pub use self::paths::{FILE_NAMES, MAX_FILE_BYTES};
 use self::problem::Flaws;
@@ -93,8 +95,8 @@ impl Project {
         self.render_all(files, Flaws::default())
     }
 
-    /// Workloads, `vars`, `ignore` and `rollout` come from this project, which may be older than `environment`. Its name
-    /// and region are taken as given.
+    /// Workloads, `vars`, `ignore` and `rollout` come from this project, which may be older than `environment`. Its
+    /// project, name and region are taken as given.
     pub fn render(
         &self,
         files: &dyn Files,
@@ -150,6 +152,7 @@ impl Project {
         commit: &CommitId,
     ) -> Scope<'a> {
         let (home, mut scope) = (&environment.home, Scope::new(&self.document, files, environment.original().as_str()));
+        scope.project = &home.project;
         (scope.name, scope.region) = (home.name.as_str(), Some(home.region.clone()));
         scope.ignore = &environment.ignore;
         (scope.account, scope.commit) = (account.cloned(), Some(commit.clone()));

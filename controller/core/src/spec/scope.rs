@@ -12,7 +12,7 @@ use crate::templated::Flaw;
 use crate::templated::syntax::{Call, Part, Parts, Token, tokens};
 use crate::templated::tree::{Node, Span, Value};
 use crate::wording::{excerpt, nearest};
-use crate::{AccountId, CommitId, Digest, Files, Kind, Reference, Region, ResourceKey};
+use crate::{AccountId, CommitId, Digest, Files, Kind, ProjectName, Reference, Region, ResourceKey};
 
 /// How much one environment may expand to. A value counts as its bytes and [`VALUE_COST`].
 const MAX_EXPANSION: usize = 64 << 20;
@@ -27,6 +27,7 @@ const SOURCES: [&str; 9] = ["var", "tree", "stack", "cf", "ssm", "secret", "laye
 pub(super) struct Scope<'a> {
     pub document: &'a Document,
     pub files: &'a dyn Files,
+    pub project: &'a ProjectName,
     /// As `environments`, `only` and `overrides` have it.
     pub environment: &'a str,
     /// `${env}`. Only a sandbox's is another.
@@ -73,6 +74,7 @@ impl<'a> Scope<'a> {
             ignore: &[],
             document,
             files,
+            project: &document.project,
             environment,
             name: environment,
             region,
@@ -138,7 +140,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn default_name(&self, key: &str) -> String {
-        format!("{}-{}-{key}", self.document.project, self.name)
+        format!("{}-{}-{key}", self.project, self.name)
     }
 
     fn spend(&self, cost: usize, at: Span) -> Result<(), Flaw> {
@@ -221,7 +223,7 @@ impl<'a> Scope<'a> {
         };
         let call = Call::parse(text);
         match (call.source, call.region, call.argument) {
-            ("project", None, None) => known(Some(self.document.project.as_str()), ""),
+            ("project", None, None) => known(Some(self.project.as_str()), ""),
             ("env", None, None) => known(Some(self.name), ""),
             ("region", None, None) => {
                 known(self.region.as_ref().map(Region::as_str), "it is the environment's `region`")

@@ -29,7 +29,7 @@ pub(super) fn typed(triggers: &Node) -> Node {
 pub(super) fn site(scope: &Scope<'_>, region: &Region, flaws: &mut Flaws) -> Site {
     let http = scope.document.http.as_ref().map(|http| scope.expand(http, None).without_nulls());
     http.iter().for_each(|http| drop(flaws.inspect(http, |at| at.checked::<HttpSettings>())));
-    let name = format!("{}-{}", scope.document.project, scope.name);
+    let name = format!("{}-{}", scope.project, scope.name);
     Site { name, region: region.clone(), http: http.map(Templated::new) }
 }
 

@@ -1,5 +1,6 @@
 //! The two documents of an environment: `state.json`, which the engine writes, and `controls.json`, which people do.
 
+mod arrival;
 mod controls;
 mod deletion;
 mod document;
@@ -19,6 +20,7 @@ mod versions;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+pub use arrival::*;
 pub use controls::*;
 pub use deletion::*;
 pub use document::*;
@@ -51,6 +53,8 @@ pub struct State {
     pub lease: Option<Lease>,
     pub heartbeat: Option<Heartbeat>,
     pub followed: Option<Followed>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arrival: Option<Arrival>,
     /// The branch's `ignore`, for those who have no repository. `None` until it has been read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignore: Option<BranchIgnore>,

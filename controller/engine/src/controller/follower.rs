@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::model::Environment;
+use driftless_core::model::{Definer, Environment};
 use driftless_core::pipeline::Caller;
 use driftless_core::report::{Problem, WaitReason};
 use driftless_core::status::Status;
@@ -28,7 +28,7 @@ const HEALED_AT_ONCE: usize = 64;
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
 /// A lock for each environment. Two followers in one process would write under one name, so no lease would part them.
-pub(crate) type Followers = Commons<(ProjectName, EnvName), tokio::sync::Mutex<()>>;
+pub(crate) type Followers = Commons<(Option<ProjectName>, EnvName), tokio::sync::Mutex<()>>;
 
 struct Follower {
     runner: Box<Runner>,
@@ -52,7 +52,9 @@ impl Engine {
         schedule: Schedule,
     ) {
         let home = brief.borrow().environment.home.clone();
-        let lock = self.followers.join((home.project.clone(), home.name.clone()));
+        // A repository has one project, whose follower may stay under its earlier name.
+        let project = (brief.borrow().environment.definer != Definer::Repository).then(|| home.project.clone());
+        let lock = self.followers.join((project, home.name.clone()));
         let _only_follower = lock.lock().await;
         while let Err(problem) = catch_panic(self.follow_once(catalog.clone(), brief.clone(), schedule)).await {
             let environment = brief.borrow().environment.clone();
@@ -69,7 +71,12 @@ impl Engine {
         mut brief: watch::Receiver<Brief>,
         schedule: Schedule,
     ) {
-        if let Some(runner) = Box::pin(self.open_patiently(catalog, &mut brief, schedule.poll)).await {
+        // It opens again when the environment has come to be elsewhere.
+        while let Some(runner) = Box::pin(self.open_patiently(catalog.clone(), &mut brief, schedule.poll)).await {
+            let (home, defined) = (runner.session.home.clone(), brief.borrow().environment.home.clone());
+            if home != defined {
+                self.reporter.report(&defined, Notice::Dropped);
+            }
             let ((surveys, surveyed), (sighted, sightings)) = (watch::channel(None), mpsc::unbounded_channel());
             let crowd = self
                 .crowds
@@ -77,7 +84,7 @@ impl Engine {
             let (session, briefed) = (runner.session.clone(), brief.clone());
             let mut follower = Follower {
                 runner,
-                brief,
+                brief: brief.clone(),
                 schedule,
                 surveys,
                 sightings,
@@ -91,6 +98,9 @@ impl Engine {
                 () = listen(session, briefed, surveyed, sighted) => {}
             }
             follower.turn().await.spend(follower.runner.retire()).await;
+            if home != defined {
+                self.reporter.report(&home, Notice::Dropped);
+            }
         }
     }
 
@@ -129,7 +139,11 @@ impl Follower {
             if engine.shutdown.is_cancelled() || self.brief.has_changed().is_err() {
                 return;
             }
-            turn.spend(self.work()).await;
+            let (earlier, brief) = (self.runner.brief.head.clone(), self.brief.borrow_and_update().clone());
+            if !self.runner.rebrief(brief).await {
+                return;
+            }
+            turn.spend(self.work(earlier != self.runner.brief.head)).await;
             if self.suspects.is_empty() {
                 engine.shutdown.run_until_cancelled(self.rest(&mut verified)).await;
             }
@@ -145,9 +159,8 @@ impl Follower {
         engine.turn(&home.region, self.runner.has_failed()).await
     }
 
-    async fn work(&mut self) {
-        let earlier = std::mem::replace(&mut self.runner.brief, self.brief.borrow_and_update().clone());
-        if earlier.head != self.runner.brief.head && !self.runner.has_upstreams() {
+    async fn work(&mut self, has_new_head: bool) {
+        if has_new_head && !self.runner.has_upstreams() {
             self.runner.look_ahead().await;
         }
         if !self.runner.may_follow().await {
@@ -191,7 +204,8 @@ impl Follower {
     /// Returns when there is something to do.
     async fn rest(&mut self, verified: &mut watch::Receiver<u64>) {
         let Schedule { poll, drift_interval, .. } = self.schedule;
-        let is_impatient = self.runner.is_stopped() || self.runner.is_waiting_for(&[WaitReason::Artifact]);
+        let is_impatient =
+            self.runner.is_stopped() || self.runner.is_waiting_for(&[WaitReason::Artifact, WaitReason::Moved]);
         let longest = if is_impatient { poll } else { drift_interval.min(LONGEST_REST) };
         let mut deadline = Instant::now() + self.runner.rest(longest);
         let has_upstreams = self.runner.has_upstreams();

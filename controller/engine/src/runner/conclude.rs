@@ -55,7 +55,7 @@ impl Runner {
         // A command that was refused before its first write leaves no trace.
         let is_refused =
             self.caller != Caller::Controller && !ledger.is_leased() && !self.deploying.problems.is_empty();
-        if !is_refused && !is_onlooker && ledger.is_sound() && ledger.rival().is_none() {
+        if !is_refused && !is_onlooker && self.stranded().is_none() && ledger.is_sound() && ledger.rival().is_none() {
             self.note_findings();
             let keeps_lease = self.is_rolling() && !engine.shutdown.is_cancelled() && self.caller != Caller::Rollback;
             if let Err(Abort::Broken(problem)) = if keeps_lease { ledger.renew().await } else { ledger.close().await } {

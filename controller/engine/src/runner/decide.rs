@@ -12,6 +12,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::Runner;
+use crate::Move;
 use crate::catalog::Catalog;
 use crate::layout::Layout;
 use crate::ports::Head;
@@ -160,6 +161,8 @@ impl Runner {
         let readable = |read: &Upstream| read.as_ref().map(|it| it.document.clone()).map_err(Problem::to_string);
         let upstreams: BTreeMap<_, _> =
             self.upstreams.iter().map(|(name, read)| (name.clone(), readable(read))).collect();
+        let moved = self.brief.moved.as_ref().map(Move::waiting);
+        let head = head.filter(|_| moved.is_none());
         // Only what is asked for again is kept, so the facts do not grow with the history.
         let mut earlier = std::mem::take(&mut self.facts);
         for id in state.running() {
@@ -177,7 +180,7 @@ impl Runner {
                 now: self.session.now(),
             };
             match situation.choose() {
-                Ok(choice) => return choice,
+                Ok(choice) => return Choice { waiting: moved.into_iter().chain(choice.waiting).collect(), ..choice },
                 Err(need) if self.facts.take_from(&mut earlier, &need) => {}
                 Err(need) => self.learn(need).await,
             }

@@ -10,7 +10,6 @@ use driftless_core::state::State;
 use super::{Brief, Runner, TICK};
 use crate::Engine;
 use crate::ledger::Abort;
-use crate::retry::patiently;
 use crate::work::Halts;
 
 impl Engine {
@@ -41,10 +40,8 @@ impl Runner {
     async fn destroy(&mut self) -> Result<Vec<Problem>, Abort> {
         self.refresh().await?;
         let (session, state) = (self.session.clone(), self.session.ledger.state());
-        if let Some(beat) = state.controller(session.now()).filter(|_| self.caller != Caller::Controller) {
-            let problem =
-                Problem::new(Reason::Refused, format!("the controller {} would deploy it again", beat.controller));
-            return Err(problem.hint("remove the environment from git, or stop the controller, first").into());
+        if self.caller != Caller::Controller {
+            state.require_unattended(session.now())?;
         }
         let Some(followed) = &state.followed else { return Ok(Vec::new()) };
         let mut work = self.empty_work(&followed.commit.id, Purpose::Rollout);
@@ -61,12 +58,7 @@ impl Runner {
         };
         let problems = self.supervisor().watch(destroying, std::future::pending()).await?;
         if problems.is_empty() {
-            let layout = &session.store.layout;
-            let outboxes = layout.outboxes();
-            let mut documents =
-                patiently(|| session.cloud().list(layout.home(), &outboxes)).await.map_err(Problem::from)?;
-            documents.extend([layout.controls(), layout.state()]);
-            patiently(|| session.cloud().delete(layout.home(), &documents)).await.map_err(Problem::from)?;
+            session.store.erase().await?;
         }
         Ok(problems)
     }

@@ -59,6 +59,7 @@ impl Runner {
         let is_told_afresh = |reason| match reason {
             WaitReason::Paused | WaitReason::Pinned | WaitReason::Canary | WaitReason::Bake => true,
             WaitReason::Destructive | WaitReason::Artifact => false,
+            WaitReason::Moved => self.brief.moved.is_some() || head.is_some(),
             _ => head.is_some(),
         };
         waiting.retain(|it| is_told_afresh(it.reason()));

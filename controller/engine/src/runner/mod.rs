@@ -36,13 +36,13 @@ use parking_lot::Mutex;
 pub(crate) use survey::Survey;
 use tokio::time::Instant;
 
-use crate::Engine;
 use crate::catalog::Catalog;
 use crate::ledger::Abort;
 use crate::notifier::Notifier;
 use crate::ports::{Head, Priority};
 use crate::session::Session;
 use crate::work::{Halts, Sight, Work};
+use crate::{Engine, Move};
 
 /// How often the controls, the alarms, the upstreams and a rival's lease are looked at.
 pub(crate) const TICK: Duration = Duration::from_secs(2);
@@ -57,17 +57,19 @@ pub struct Brief {
     pub head: Option<Result<Head, Problem>>,
     /// In place of the engine's own.
     pub receivers: Option<Keyring>,
+    /// If the environment stays meanwhile, `environment` has its old home.
+    pub moved: Option<Move>,
 }
 
 impl Brief {
     pub fn new(environment: &Environment, all: &[Environment], head: Result<Head, Problem>) -> Self {
         let peers = all.iter().map(|peer| peer.home.clone()).collect();
-        Self { environment: environment.clone(), peers, head: Some(head), receivers: None }
+        Self { environment: environment.clone(), peers, head: Some(head), receivers: None, moved: None }
     }
 
     /// For when there is no repository to say more.
     pub fn bare(home: Home) -> Self {
-        Self { environment: Environment::at(home), peers: Vec::new(), head: None, receivers: None }
+        Self { environment: Environment::at(home), peers: Vec::new(), head: None, receivers: None, moved: None }
     }
 }
 
@@ -113,6 +115,10 @@ impl Runner {
         brief: Brief,
         caller: Caller,
     ) -> Result<Self, Problem> {
+        let brief = match catalog.as_ref().filter(|_| brief.environment.copy_of.is_none()) {
+            Some(catalog) => Box::pin(engine.locate(catalog, brief)).await?,
+            None => brief,
+        };
         let home = brief.environment.home.clone();
         let store = engine.open(&home).await?;
         Ok(Self::new(Session::new(engine.clone(), home, store), catalog, brief, caller))
@@ -145,6 +151,27 @@ impl Runner {
         }
     }
 
+    /// Takes a newer brief. False if the environment is now elsewhere, and needs another runner.
+    pub async fn rebrief(&mut self, brief: Brief) -> bool {
+        // While git could not be read, there may have been no history to look through.
+        let was_blind = !matches!(self.brief.head, Some(Ok(_))) && !self.session.ledger.view(|it| it.has_started());
+        let located = match self.catalog.as_ref().filter(|_| was_blind || self.brief.moved.is_some()) {
+            Some(catalog) => Box::pin(self.session.engine.locate(catalog, brief)).await,
+            None => Ok(brief),
+        };
+        match located {
+            Ok(brief) if brief.environment.home != self.session.home => return false,
+            Ok(brief) => self.brief = brief,
+            Err(problem) => tracing::debug!(environment = %self.session.home.name, "it stays for now: {problem}"),
+        }
+        true
+    }
+
+    /// The move, if there is no state to work from until it is settled. None must then be made.
+    fn stranded(&self) -> Option<&Move> {
+        self.brief.moved.as_ref().filter(|_| !self.session.ledger.view(|state| state.has_started()))
+    }
+
     /// Takes the environment as far as it can go without waiting: for a gate, a canary step or a rival.
     pub async fn deploy(&mut self) {
         if self.session.engine.observes {
@@ -169,6 +196,9 @@ impl Runner {
             _ => self.refresh().await?,
         }
         self.heeded = self.session.controls().latest();
+        if let Some(moved) = self.stranded() {
+            return Ok(moved.waiting().into());
+        }
         if let Some(holder) = self.session.ledger.rival() {
             return Ok(Waiting::Lease { holder }.into());
         }

@@ -11,14 +11,14 @@ use driftless_core::state::{BranchIgnore, Sequence};
 use driftless_core::{CommitId, Key, Kind, Outline, Release, ResourceKey, Secret};
 
 use super::{Brief, Runner};
-use crate::Engine;
 use crate::catalog::Checkout;
 use crate::ledger::Abort;
 use crate::ports::Priority;
 use crate::work::{Depth, Halt, Halts, Work};
+use crate::{Engine, Move};
 
 impl Engine {
-    /// What deploying `checkout`, as the commit `commit`, would change.
+    /// What deploying `checkout`, as the commit `commit`, would change. The brief comes from [`Engine::locate`].
     pub async fn plan(self: &Arc<Self>, brief: Brief, checkout: &Checkout, commit: &CommitId) -> Result<Plan, Problem> {
         Runner::onlooker(self, None, brief).await?.plan(checkout, commit).await
     }
@@ -97,6 +97,7 @@ impl Runner {
             Ok(pruning) => pruning.waiting.into_iter().for_each(|waiting| halts.add(waiting.into())),
             Err(halt) => halts.add(halt),
         }
+        halts.waiting.extend(self.brief.moved.as_ref().map(Move::waiting));
         halts.waiting.extend(pipeline::holds(&environment, &state, &controls));
         halts.problems.sort_by_key(|problem| problem.resource.clone());
         halts.problems.dedup();

@@ -77,7 +77,7 @@ impl Keeper {
         };
         let environment = environment.clone()?;
         self.context.tenancy.admit(&self.namespace, &environment.home)?;
-        Ok(Some(Wanted { catalog: catalog.clone(), environment, head: problem.map_or(Ok(head), Err) }))
+        Ok(Some(Wanted { catalog: catalog.clone(), environment, head: problem.map_or(Ok(head), Err), moved: None }))
     }
 
     fn take_in_spec(&mut self) {

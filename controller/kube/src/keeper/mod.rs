@@ -4,6 +4,7 @@ mod approve;
 mod claim;
 mod define;
 mod delete;
+mod moving;
 mod publish;
 mod resume;
 mod upstreams;
@@ -16,7 +17,7 @@ use driftless_core::model::{self, Home};
 use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_engine::ports::Head;
-use driftless_engine::{Brief, Catalog, catch_panic};
+use driftless_engine::{Brief, Catalog, Move, catch_panic};
 use kube::{Api, ResourceExt as _};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -65,6 +66,7 @@ struct Wanted {
     catalog: Arc<Catalog>,
     environment: model::Environment,
     head: Result<Head, Problem>,
+    moved: Option<Move>,
 }
 
 impl Keeper {
@@ -124,7 +126,7 @@ impl Keeper {
         if !destroys {
             self.set_finalizer(false).await?;
         }
-        let wanted = match self.define().await {
+        let wanted = match Box::pin(self.define_where_it_runs()).await {
             Ok(Some(wanted)) => wanted,
             Ok(None) => return Ok(()),
             // What it cannot read is never "nothing is wanted": the follower goes on healing.
@@ -151,8 +153,9 @@ impl Keeper {
         }
         self.set_finalizer(destroys).await?;
 
-        let Wanted { catalog, environment, head } = wanted;
+        let Wanted { catalog, environment, head, moved } = wanted;
         let (brief, lacking) = self.brief(environment, head).await;
+        let brief = Brief { moved, ..brief };
         if self.follower.as_ref().is_some_and(|it| it.brief.borrow().peers != brief.peers) {
             // What it last said was said without these upstreams.
             self.inbox.news.lock().status = None;
@@ -163,14 +166,14 @@ impl Keeper {
         }
         Box::pin(self.approve(&catalog, &brief)).await;
         Box::pin(self.store_environment(&brief.environment)).await;
-        lacking.map_or(Ok(()), Err)
+        brief.moved.as_ref().map(moving::obstacle).or(lacking).map_or(Ok(()), Err)
     }
 
     /// With what could not be found for it.
     async fn brief(&self, environment: model::Environment, head: Result<Head, Problem>) -> (Brief, Option<Problem>) {
         let (peers, unknown) = self.upstreams(&environment).await;
         let (receivers, unread) = self.receivers().await;
-        (Brief { environment, peers, head: Some(head), receivers }, unknown.or(unread))
+        (Brief { environment, peers, head: Some(head), receivers, moved: None }, unknown.or(unread))
     }
 
     fn start(&mut self, catalog: Option<Arc<Catalog>>, brief: Brief) {

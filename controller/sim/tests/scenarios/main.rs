@@ -18,6 +18,7 @@ mod importing;
 mod lost_objects;
 mod many_environments;
 mod mishaps;
+mod moving;
 mod notifications;
 mod outages;
 mod ownership;

@@ -228,6 +228,7 @@ impl World {
     pub async fn plan(&self, env: &str) -> Plan {
         let (catalog, brief) = (self.catalog(), self.brief(env).await);
         let head = catalog.origin.head().await.unwrap().commit.id;
+        let brief = self.engine().locate(&catalog, brief).await.unwrap();
         self.engine().plan(brief, &catalog.checkout(&head).await.unwrap(), &head).await.unwrap()
     }
 
@@ -254,7 +255,8 @@ impl World {
     }
 
     pub async fn destroy(&self, env: &str) -> Result<(), Vec<Problem>> {
-        self.engine().destroy(self.brief(env).await).await
+        let brief = self.engine().locate(&self.catalog(), self.brief(env).await).await.map_err(|it| vec![it])?;
+        self.engine().destroy(brief).await
     }
 
     pub fn run(&self) -> Controller {

@@ -4,6 +4,7 @@ mod chart;
 mod credentials;
 mod health;
 mod inline;
+mod moving;
 mod replicas;
 mod source;
 mod tenants;
