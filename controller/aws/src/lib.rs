@@ -40,7 +40,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use call::Meter;
-pub use policy::{Access, Policy, least_policy};
+pub use policy::{Access, Neighbours, Policy, Reach, least_policy};
 use session::Session;
 
 const QUOTA_SCALE: &str = "DRIFTLESS_QUOTA_SCALE";

@@ -24,10 +24,16 @@ const USABLE_FOR: Duration = Duration::from_mins(1);
 
 pub(crate) async fn directly(config: SdkConfig, meter: Meter, region: &Region) -> Result<Session, CloudError> {
     let action = "sts:GetCallerIdentity";
-    let mut session = Session::new(config, meter, region, Identity { account: "".into(), arn: String::new() });
+    let mut session = Session::new(
+        config,
+        meter,
+        region,
+        Identity { account: "".into(), arn: String::new(), user_id: String::new() },
+    );
     let call = session.call(region, "your credentials", Priority::Rollback);
     let reply = call.read(action, || call.clients.sts().get_caller_identity().send()).await?;
-    let identity = reply.account.zip(reply.arn).map(|(account, arn)| Identity { account: account.into(), arn });
+    let identity = reply.account.zip(reply.arn).zip(reply.user_id);
+    let identity = identity.map(|((account, arn), user_id)| Identity { account: account.into(), arn, user_id });
     session.identity = identity.ok_or_else(|| call.error(ErrorKind::Unavailable, action, "the reply is incomplete"))?;
     Ok(session)
 }
@@ -56,7 +62,8 @@ impl Role {
         let request = call.clients.sts().assume_role().role_arn(&self.arn).role_session_name(name);
         let reply = call.read(action, || request.clone().send()).await?;
         let parts = reply.assumed_role_user.zip(reply.credentials).and_then(|(user, keys)| {
-            let identity = Identity { account: user.arn.split(':').nth(4)?.into(), arn: user.arn };
+            let identity =
+                Identity { account: user.arn.split(':').nth(4)?.into(), arn: user.arn, user_id: user.assumed_role_id };
             let (token, expiry) = (Some(keys.session_token), Some(keys.expiration.try_into().ok()?));
             Some((identity, Credentials::new(keys.access_key_id, keys.secret_access_key, token, expiry, "driftless")))
         });

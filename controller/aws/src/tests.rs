@@ -64,7 +64,11 @@ fn session(replies: impl IntoIterator<Item = HttpResponse>) -> (Session, Script)
         .behavior_version(BehaviorVersion::latest())
         .http_client(http_client_fn(move |_, _| connector.clone()))
         .credentials_provider(SharedCredentialsProvider::new(Credentials::new("own", "test", None, None, "test")));
-    let identity = Identity { account: ACCOUNT.into(), arn: format!("arn:aws:iam::{ACCOUNT}:user/team/ci") };
+    let identity = Identity {
+        account: ACCOUNT.into(),
+        arn: format!("arn:aws:iam::{ACCOUNT}:user/team/ci"),
+        user_id: "AIDACI".into(),
+    };
     let meter = Aws::new(Config { endpoint: None, quota_scale: 1.0 }).meter;
     (Session::new(without_sdk_retries(config.build()), meter, &region(), identity), script)
 }

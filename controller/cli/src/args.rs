@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use driftless_core::model::names::{self, Arn};
 use driftless_core::spec::parse_duration;
+use driftless_core::state::LONGEST_REASON;
 use jiff::SignedDuration;
 use serde::Serialize;
 
@@ -122,5 +123,5 @@ pub fn form(
 }
 
 pub fn reason() -> impl Fn(&str) -> Result<String, String> + Clone + Send + Sync + 'static {
-    form(|text| (1..=500).contains(&text.trim().chars().count()), "from 1 to 500 characters")
+    form(|text| (1..=LONGEST_REASON).contains(&text.trim().chars().count()), "from 1 to 500 characters")
 }

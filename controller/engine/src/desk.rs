@@ -1,24 +1,29 @@
-//! The control commands. Each writes `controls.json` and nothing else, except that `rollback` then acts if it can.
+//! The control commands. Each is submitted to the controls and does nothing else, except that `rollback` then acts if it can.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use driftless_core::model::Home;
 use driftless_core::pipeline::{self, Caller, by_prefix, known_commits, no_such_commit};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::state::{
-    Address, Approval, Command, Controls, Deployment, Document, Pin, Promotion, Serial, Signed, State,
-};
+use driftless_core::state::{Address, Approval, Command, Deployment, Pin, Promotion, Serial, Signed, State};
 use driftless_core::status::Status;
 use driftless_core::{Commit, Outline, Release, ReleaseId, ResourceKey};
 use futures::future::try_join_all;
 use itertools::Itertools;
+use tokio::time::Instant;
 
 use crate::Engine;
 use crate::catalog::Catalog;
 use crate::rebuild::Rebuilder;
+use crate::controls::Inbox;
+use crate::ports::Identity;
 use crate::runner::{Brief, Runner, TICK};
-use crate::store::{Store, Tracked};
+use crate::store::Store;
+
+/// How long `rollback` waits for a controller to begin.
+const UNHEEDED_FOR: Duration = Duration::from_secs(30);
 
 /// A command as it was typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,14 +45,14 @@ pub struct Desk {
     pub brief: Brief,
     store: Store,
     pub state: Arc<State>,
-    pub controls: Tracked<Controls>,
+    pub controls: Inbox,
 }
 
 impl Engine {
     pub async fn desk(self: &Arc<Self>, catalog: Option<Arc<Catalog>>, brief: Brief) -> Result<Desk, Problem> {
         let brief = self.locate_running(catalog.as_deref(), brief).await?;
         let store = self.open(&brief.environment.home).await?;
-        let (state, controls) = tokio::try_join!(store.state(), store.controls())?;
+        let (state, controls) = tokio::try_join!(store.state(), store.controls(self.clock.now()))?;
         if state.etag.is_none() && brief.head.is_none() {
             let url = store.layout.home().url(&store.layout.state());
             let hint = "check the names of the project and the environment, the region and the credentials";
@@ -58,44 +63,45 @@ impl Engine {
     }
 }
 
+impl Engine {
+    /// For an operator who may not deploy. False if no controller carries the rollback out.
+    async fn await_controller(&self, store: &Store, serial: Serial) -> Result<bool, Problem> {
+        let deadline = Instant::now() + UNHEEDED_FOR;
+        loop {
+            let state = store.state().await?.document;
+            let is_at_work =
+                state.lease.as_ref().is_some_and(|it| !it.has_lapsed(self.clock.now(), Default::default()));
+            let is_coming = state.controller(self.clock.now()).is_some() && Instant::now() < deadline;
+            if state.has_carried_out(serial)
+                || !is_at_work && !is_coming
+                || self.shutdown.run_until_cancelled(tokio::time::sleep(TICK / 4)).await.is_none()
+            {
+                return Ok(state.has_carried_out(serial));
+            }
+        }
+    }
+}
+
 impl Desk {
     /// Checks the order, and adds it to the controls under the caller's IAM identity.
     pub async fn give(&mut self, order: Order, reason: Option<String>) -> Result<Signed<Command>, Problem> {
         let what = self.command(order).await?;
         self.require_reversible(&what).await?;
         let addresses = pipeline::addresses(what.only(), &self.state, &self.controls.document);
-        let (at, by) = (self.engine.clock.now(), self.store.cloud.identity().arn.clone());
-        loop {
-            let serial = self.controls.document.next_serial(at);
-            let command = Signed {
-                serial,
-                at,
-                by: by.clone(),
-                reason: reason.clone(),
-                addresses: addresses.clone(),
-                what: what.clone(),
-            };
-            let mut controls = self.controls.document.as_ref().clone();
-            controls.obey(command.clone());
-            let key = self.store.layout.controls();
-            if let Some(etag) = self.store.put(&key, controls.encode().into(), self.controls.etag.as_ref()).await? {
-                self.controls = Tracked { document: Arc::new(controls), etag: Some(etag) };
-                return Ok(command);
-            }
-            // Someone else's command came first, or this one landed and its reply was lost.
-            self.controls = self.store.controls().await?;
-            if self.controls.document.log.contains(&command) {
-                return Ok(command);
-            }
-        }
+        let (at, Identity { arn, user_id, .. }) = (self.engine.clock.now(), self.store.cloud.identity().clone());
+        let serial = self.controls.document.next_serial(at);
+        let command = Signed { serial, at, by: arn, user_id: Some(user_id), reason, addresses, what };
+        self.store.submit(&command).await?;
+        Arc::make_mut(&mut self.controls.document).obey(command.clone());
+        Ok(command)
     }
 
     /// Carries out the rollback with this serial, or waits for whoever holds the lease to.
     pub async fn see_rollback_through(self, serial: Serial) -> Result<Status, Problem> {
-        let mut runner = Runner::open(&self.engine, self.catalog, self.brief, Caller::Rollback).await?;
+        let mut runner = Runner::open(&self.engine, self.catalog, self.brief.clone(), Caller::Rollback).await?;
         loop {
             runner.deploy().await;
-            let is_done = runner.session.ledger.view(|state| state.spent.contains(&serial) && !state.returning);
+            let is_done = runner.session.ledger.view(|state| state.has_carried_out(serial));
             let is_blocked = runner.session.ledger.rival().is_some();
             if is_done
                 || !is_blocked
@@ -104,8 +110,17 @@ impl Desk {
                 break;
             }
         }
-        let status = runner.status();
+        let mut status = runner.status();
         runner.retire().await;
+        if status.problems.iter().any(|problem| problem.reason == Reason::Denied) {
+            match self.engine.await_controller(&self.store, serial).await? {
+                true => return Ok(self.engine.status(None, self.brief).await),
+                false => status.problems.push(
+                    Problem::new(Reason::Denied, "the rollback is not carried out yet")
+                        .hint("it stands: a controller or an `apply` that has the right to deploy carries it out"),
+                ),
+            }
+        }
         Ok(status)
     }
 

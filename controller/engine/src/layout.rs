@@ -2,6 +2,7 @@
 
 use driftless_core::model::Home;
 use driftless_core::notify::Receiver;
+use driftless_core::state::Right;
 use driftless_core::{AccountId, Digest, Region};
 
 use crate::ports::Bucket;
@@ -37,7 +38,11 @@ impl Layout {
         if *region == self.home.region { self.home.clone() } else { Self::default_bucket(&self.account, region) }
     }
 
-    /// Of the folder that has all of it.
+    pub fn folder(&self) -> &str {
+        &self.prefix
+    }
+
+    /// Of the folder.
     pub fn url(&self) -> String {
         self.home.url(&self.prefix)
     }
@@ -48,6 +53,19 @@ impl Layout {
 
     pub fn controls(&self) -> String {
         format!("{}controls.json", self.prefix)
+    }
+
+    /// The commands that are not in the controls yet.
+    pub fn inbox(&self) -> String {
+        format!("{}controls/", self.prefix)
+    }
+
+    /// Written after each use of the right.
+    pub fn marker(&self, right: Right) -> String {
+        match right {
+            Right::Approve => format!("{}last-approval", self.prefix),
+            Right::Operate => format!("{}last-command", self.prefix),
+        }
     }
 
     pub fn outboxes(&self) -> String {

@@ -15,7 +15,7 @@ use crate::ports::{Bucket, ETag};
 const PERIOD: Duration = Duration::from_secs(3);
 /// How long listing is left alone once it has failed, or has not been worth it.
 const RESPITE: Duration = Duration::from_mins(5);
-/// Leaves out `releases/` and `artifacts/`, and with them any project or environment whose name ends in `s`.
+/// Leaves out `controls/`, `releases/` and `artifacts/`, and with them any project or environment whose name ends in `s`.
 const SKIPPED: &str = "s/";
 /// S3 charges as much for a page of 1,000 keys as for about 12 reads.
 const KEYS_FOR_A_READ: usize = 80;
@@ -40,7 +40,11 @@ pub(crate) struct Listed(Option<Arc<BTreeMap<String, ETag>>>);
 impl Listed {
     /// Whether a document of the environment at `layout` has the ETag `known`, or is still missing.
     pub fn confirms(&self, layout: &Layout, key: &str, known: Option<&ETag>) -> bool {
-        self.0.as_ref().is_some_and(|etags| etags.contains_key(&layout.state()) && etags.get(key) == known)
+        self.has(layout) && self.0.as_ref().is_some_and(|etags| etags.get(key) == known)
+    }
+
+    pub fn has(&self, layout: &Layout) -> bool {
+        self.0.as_ref().is_some_and(|etags| etags.contains_key(&layout.state()))
     }
 }
 

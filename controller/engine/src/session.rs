@@ -2,21 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use driftless_core::graph::Node;
 use driftless_core::model::Home;
 use driftless_core::report::Problem;
-use driftless_core::state::{Controls, Event, Happening, State};
+use driftless_core::state::{Controls, Event, Happening, Right, State};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::Engine;
+use crate::controls::Inbox;
 use crate::ledger::Ledger;
 use crate::ports::{Cloud, Notice};
 use crate::roll::{Listed, Roll};
-use crate::store::{Store, Tracked};
+use crate::store::Store;
+
+/// One approver can put a marker back as it was, which must not hide another's approval for long.
+const TRUST_IN_MARKERS: Duration = Duration::from_mins(5);
 
 pub(crate) struct Session {
     pub engine: Arc<Engine>,
@@ -25,7 +31,9 @@ pub(crate) struct Session {
     pub ledger: Ledger,
     /// It only looks: it takes no lease, and what it notes is never saved.
     pub is_onlooker: bool,
-    controls: Mutex<Tracked<Controls>>,
+    controls: Mutex<Inbox>,
+    /// When the commands were last listed whatever their markers said.
+    doubted: Mutex<Instant>,
     /// A copy that only looks is not counted on it.
     roll: Option<Arc<Roll>>,
     /// The number of the latest listing that it has gone by.
@@ -46,11 +54,11 @@ impl Session {
     pub fn new(engine: Arc<Engine>, home: Home, store: Store) -> Self {
         Self {
             roll: Some(engine.rolls.join((store.cloud.identity().arn.clone(), store.layout.home().clone()))),
-            ..Self::with(engine, home, store, Arc::default(), Tracked::default())
+            ..Self::with(engine, home, store, Arc::default(), Inbox::default())
         }
     }
 
-    fn with(engine: Arc<Engine>, home: Home, store: Store, state: Arc<State>, controls: Tracked<Controls>) -> Self {
+    fn with(engine: Arc<Engine>, home: Home, store: Store, state: Arc<State>, controls: Inbox) -> Self {
         Self {
             ledger: Ledger::new(engine.clone(), store.clone(), state),
             interrupt: Mutex::new(engine.shutdown.child_token()),
@@ -58,6 +66,7 @@ impl Session {
             listed: Mutex::default(),
             pauses: OnceLock::new(),
             controls: Mutex::new(controls),
+            doubted: Mutex::new(Instant::now()),
             is_onlooker: engine.observes,
             engine,
             home,
@@ -91,9 +100,18 @@ impl Session {
         if self.engine.observes {
             return Ok(false);
         }
-        let known = self.controls.lock().etag.clone();
-        let newer = self.store.newer(&self.store.layout.controls(), known.as_ref()).await?;
-        Ok(newer.map(|newer| *self.controls.lock() = newer).is_some())
+        let mut known = self.controls.lock().clone();
+        if self.holds_a_commit_back() && self.doubted.lock().elapsed() >= TRUST_IN_MARKERS {
+            (known, *self.doubted.lock()) = (known.doubted(), Instant::now());
+        }
+        let read = Box::pin(self.store.reread_controls(known, !self.is_onlooker, self.now())).await?;
+        let document = read.document.clone();
+        Ok(std::mem::replace(&mut *self.controls.lock(), read).document != document)
+    }
+
+    /// Only then is an approval urgent. Otherwise the next pass finds it.
+    fn holds_a_commit_back(&self) -> bool {
+        self.ledger.view(|state| state.findings.waiting.iter().any(|waiting| waiting.commit().is_some()))
     }
 
     /// The same, for asking again and again. In a large fleet it waits for a listing, and mostly needs no read.
@@ -108,10 +126,14 @@ impl Session {
         }
     }
 
-    /// Reads the controls only if the listing does not vouch for them.
+    /// Reads the controls only if neither the listing nor the markers vouch for them.
     pub async fn refresh_controls_after(&self, listed: &Listed) -> Result<bool, Problem> {
-        let layout = &self.store.layout;
-        let is_known = listed.confirms(layout, &layout.controls(), self.controls.lock().etag.as_ref());
+        let known = self.controls.lock().clone();
+        let rights = if self.holds_a_commit_back() { &Right::ALL[..] } else { &[Right::Operate] };
+        let is_known = match known.is_confirmed_by(listed, &self.store.layout) {
+            Some(is_confirmed) => is_confirmed,
+            None => self.engine.observes || !self.store.has_news(&known, rights).await,
+        };
         if is_known { Ok(false) } else { self.refresh_controls().await }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use driftless_core::cloud::{CloudError, ErrorKind};
 use driftless_core::report::{Problem, Reason};
-use driftless_core::state::{Controls, Document, State, Unreadable};
+use driftless_core::state::{Document, Right, State, Unreadable};
 use driftless_core::{Release, ReleaseId, StoredRelease};
 
 use crate::layout::Layout;
@@ -32,10 +32,6 @@ impl Store {
 
     pub async fn state(&self) -> Result<Tracked<State>, Problem> {
         Ok(self.newer(&self.layout.state(), None).await?.unwrap_or_default())
-    }
-
-    pub async fn controls(&self) -> Result<Tracked<Controls>, Problem> {
-        Ok(self.newer(&self.layout.controls(), None).await?.unwrap_or_default())
     }
 
     /// The document, unless it is still the one with the ETag `known`, or still missing.
@@ -87,9 +83,12 @@ impl Store {
 
     /// Deletes the state and the controls, so that there is no such environment any more.
     pub(crate) async fn erase(&self) -> Result<(), Problem> {
-        let (layout, outboxes) = (&self.layout, self.layout.outboxes());
-        let mut documents = patiently(|| self.cloud.list(layout.home(), &outboxes)).await?;
-        documents.extend([layout.controls(), layout.state()]);
+        let (layout, mut documents) = (&self.layout, Vec::new());
+        for folder in [layout.outboxes(), layout.inbox()] {
+            documents.extend(patiently(|| self.cloud.list(layout.home(), &folder)).await?);
+        }
+        documents.extend(Right::ALL.map(|right| layout.marker(right)));
+        documents.extend([layout.state(), layout.controls()]);
         Ok(patiently(|| self.cloud.delete(layout.home(), &documents)).await?)
     }
 

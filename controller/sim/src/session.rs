@@ -55,7 +55,11 @@ impl<'a> Request<'a> {
 
 impl Session {
     pub fn observer(sim: Sim, account: AccountId) -> Self {
-        let identity = Identity { arn: format!("arn:aws:iam::{account}:user/simulated"), account };
+        let identity = Identity {
+            arn: format!("arn:aws:iam::{account}:user/simulated"),
+            account,
+            user_id: "AIDASIMULATED".into(),
+        };
         Self { sim, identity, region: "us-east-1".into(), generation: None, answers: Mutex::default() }
     }
 
@@ -74,7 +78,8 @@ impl Session {
             };
             let name = path.rsplit('/').next().unwrap_or(path);
             let arn = format!("arn:{partition}:sts::{account}:assumed-role/{name}/driftless");
-            session.identity = Identity { account: account.into(), arn };
+            session.identity =
+                Identity { account: account.into(), arn, user_id: format!("AROA{}:driftless", name.to_uppercase()) };
         }
         Ok(session)
     }

@@ -40,6 +40,17 @@ impl Policy {
         statement
     }
 
+    pub(super) fn deny(&mut self, sid: &'static str, actions: &str, resources: Vec<String>) -> &mut Statement {
+        let statement = self.allow(sid, actions, resources);
+        statement.effect = "Deny";
+        statement
+    }
+
+    /// As IAM counts it.
+    pub(super) fn size(&self) -> usize {
+        serde_json::to_string(self).map_or(0, |text| text.len())
+    }
+
     /// For reads that IAM cannot narrow to a resource.
     pub(super) fn allow_unscoped(&mut self, actions: &str) {
         self.allow("List", actions, ["*".to_owned()]);

@@ -28,8 +28,11 @@ const WRITES: &str = "UpdateFunctionCode UpdateFunctionConfiguration PublishVers
 impl Grants<'_> {
     pub(super) fn function(&mut self, definition: &Definition, function: &Function) {
         let place = &definition.place;
-        let arn = self.arn("lambda", &place.region, &format!("function:{}", self.pattern(place)));
-        let arns = if arn.ends_with('*') { vec![arn] } else { vec![format!("{arn}:*"), arn] };
+        let arn_of = |it: &Self, name: &str| it.arn("lambda", &place.region, &format!("function:{name}"));
+        let [arns, narrow_arns] = [self.pattern(place), self.narrow_pattern(place)].map(|name| {
+            let arn = arn_of(self, &name);
+            if arn.ends_with('*') { vec![arn] } else { vec![format!("{arn}:*"), arn] }
+        });
         let mut written = function.settings.written();
         written.extend(function.concurrency.written().into_iter().chain(function.wiring.written()));
         let has = |name: &str| written.keys().any(|field| Field::from(name).covers(field));
@@ -40,7 +43,8 @@ impl Grants<'_> {
         }
         // Adoption looks for whatever calls the function without its alias.
         actions += if definition.adopt { " GetPolicy GetFunctionUrlConfig" } else { "" };
-        self.policy.allow("Functions", &actions, arns.clone());
+        self.allow_own("Functions", &actions, arns.clone());
+        self.deny_squatting("lambda: CreateFunction TagResource", arn_of);
         self.policy.allow_unscoped("lambda: ListFunctions");
         self.triggers(place, function);
         if sketches(function).any(|(trigger, _)| matches!(trigger, Trigger::Source(_))) || definition.adopt {
@@ -48,7 +52,7 @@ impl Grants<'_> {
             let writes = "CreateEventSourceMapping UpdateEventSourceMapping DeleteEventSourceMapping";
             let actions = self.operations("lambda: GetEventSourceMapping", writes);
             let mappings = self.policy.allow("Triggers", &actions, ["*".to_owned()]);
-            mappings.when("ArnLikeIfExists", "lambda:FunctionArn", arns.clone());
+            mappings.when("ArnLikeIfExists", "lambda:FunctionArn", narrow_arns);
         }
         if definition.adopt {
             // Any stack may turn out to hold it.
@@ -64,7 +68,7 @@ impl Grants<'_> {
             return;
         }
 
-        let owner = format!("{}/{}", self.home.project, self.home.name);
+        let owner = self.owner();
         let create = self.policy.allow("CreateFunctions", "lambda: CreateFunction", arns);
         create.when("StringEquals", &format!("aws:RequestTag/{OWNER_TAG}"), [owner]);
         let role = self.role(written.get(&"role".into()).map_or("", String::as_str), function.settings.references());

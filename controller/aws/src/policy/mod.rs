@@ -1,20 +1,27 @@
 //! The least IAM policy under which this crate's calls succeed for one environment.
 
 mod document;
+mod documents;
 mod function;
+mod names;
 mod role;
 mod stack;
 mod triggers;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use driftless_core::model::{Body, Check, Definition, Home, Source};
+use driftless_core::state::Right;
 use driftless_core::trail::Queue;
 use driftless_core::{AccountId, Kind, Outline, Place, Reference, Region, ResourceKey};
-use driftless_engine::layout::Layout;
 
 pub use self::document::Policy;
+pub use self::names::Neighbours;
 use crate::image::Image;
+
+/// In characters, without white space.
+const LARGEST_MANAGED: usize = 6_144;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -22,8 +29,34 @@ pub enum Access {
     Deploy,
     /// `plan`, `status`, `history` and `env`.
     Read,
-    /// `approve`. It has the right to write the controls, so the other controls work too.
+    /// Every control command, in the caller's own name.
+    Operate,
+    /// `approve`, in the caller's own name.
     Approve,
+}
+
+impl Access {
+    /// The commands that it may give and that someone else must collect.
+    fn rights(self) -> &'static [Right] {
+        match self {
+            Self::Deploy | Self::Read => &[],
+            Self::Operate => &Right::ALL,
+            Self::Approve => &[Right::Approve],
+        }
+    }
+}
+
+/// What a policy is for.
+pub struct Reach<'a> {
+    pub home: &'a Home,
+    pub account: &'a AccountId,
+    pub outline: &'a Outline,
+    /// Of earlier commits, which may still run or be gone back to.
+    pub earlier_outlines: &'a [Arc<Outline>],
+    pub earlier_homes: &'a [Home],
+    /// Indirect ones too.
+    pub upstreams: &'a [&'a Home],
+    pub neighbours: &'a Neighbours,
 }
 
 struct Grants<'a> {
@@ -31,37 +64,36 @@ struct Grants<'a> {
     home: &'a Home,
     account: &'a AccountId,
     outline: &'a Outline,
+    neighbours: &'a Neighbours,
+    own_names: BTreeSet<&'a str>,
     writes: bool,
 }
 
-/// The policy for the identity that acts in `home`. Of its `upstreams`, those without a role of their own are read by
-/// the process's own identity, which is the same one unless `home` has a role.
-pub fn least_policy(
-    access: Access,
-    home: &Home,
-    account: &AccountId,
-    outline: &Outline,
-    upstreams: &[&Home],
-) -> Policy {
-    let mut grants = Grants { policy: Policy::default(), home, account, outline, writes: access == Access::Deploy };
-    grants.documents(access, upstreams);
-    if access != Access::Approve {
-        for (key, definition) in &outline.blueprint.resources {
-            grants.resource(key, definition);
-        }
-        let rollout = &outline.blueprint.rollout;
-        let in_checks = rollout.checks.iter().flat_map(|check| match check {
-            Check::Http { url, .. } => url.references(),
-            Check::Invoke { .. } => [].into(),
-        });
-        let in_resources = outline.graph.nodes().flat_map(|node| outline.references(node));
-        for reference in in_resources.chain(in_checks).chain(rollout.alarms.iter().flat_map(|alarm| alarm.references()))
-        {
-            grants.reference(&reference);
-        }
-        grants.verification();
+/// The policy for the identity that acts in an environment.
+pub fn least_policy(access: Access, reach: &Reach) -> Policy {
+    let &Reach { home, account, outline, earlier_outlines, earlier_homes, upstreams, neighbours } = reach;
+    let definitions =
+        earlier_outlines.iter().map(Arc::as_ref).chain([outline]).flat_map(|it| it.blueprint.resources.values());
+    let (own_names, writes) = (definitions.map(|it| it.place.name.as_str()).collect(), access == Access::Deploy);
+    let mut grants = Grants { policy: Policy::default(), home, account, outline, neighbours, own_names, writes };
+    upstreams.iter().for_each(|upstream| grants.upstream(upstream));
+    earlier_homes.iter().for_each(|home| grants.earlier_home(home));
+    grants.release(access);
+
+    let (caveats, size) = (std::mem::take(&mut grants.policy.caveats), grants.policy.size());
+    for earlier in earlier_outlines {
+        grants.outline = earlier;
+        grants.release(access);
     }
-    grants.policy
+    let mut policy = grants.policy;
+    policy.caveats = caveats;
+    if policy.size() > size {
+        policy.caveats.push("some rights are only for what earlier commits had; `--commits 0` leaves them out".into());
+    }
+    if policy.size() > LARGEST_MANAGED {
+        policy.caveats.push("it is too large for one managed policy: split its statements among several".into());
+    }
+    policy
 }
 
 impl Policy {
@@ -82,65 +114,31 @@ impl Grants<'_> {
         format!("arn:{}:s3:::{path}", self.home.region.partition())
     }
 
-    /// Default names are granted by their prefix. That keeps the policy within IAM's size limit, and lets a resource
-    /// be added or removed without a new one.
-    fn pattern(&self, place: &Place) -> String {
-        let prefix = format!("{}-{}-", self.home.project, self.home.name);
-        if place.name.starts_with(&prefix) { format!("{prefix}*") } else { place.name.clone() }
-    }
-
     /// The operations that the access has: the reads, and for a deploy the writes.
     fn operations(&self, reads: &str, writes: &str) -> String {
         if self.writes { format!("{reads} {writes}") } else { reads.to_owned() }
     }
 
-    fn documents(&mut self, access: Access, upstreams: &[&Home]) {
-        let layout = Layout::new(self.home, self.account);
-        let in_home = |key: String| self.s3(format!("{}/{key}", layout.home().name));
-        let documents = [layout.state(), layout.controls()].map(in_home);
-        let (releases, controls) = (in_home(format!("{}*", layout.releases())), in_home(layout.controls()));
-        let (outboxes, claim) = (in_home(format!("{}*", layout.outboxes())), in_home(layout.claim()));
-        let mut buckets = vec![self.s3(&layout.home().name)];
-
-        self.policy.allow("ReadState", "s3: GetObject", documents.clone());
-        match access {
-            Access::Approve => {
-                self.policy.allow("GiveCommands", "s3: PutObject", [controls]);
-            }
-            Access::Read => {
-                self.policy.allow("ReadState", "s3: GetObject", [releases]);
-            }
-            Access::Deploy => {
-                let regional: BTreeSet<String> =
-                    self.outline.sources().map(|(_, region, _)| layout.bucket_in(region).name).collect();
-                let artifacts: Vec<_> =
-                    regional.iter().map(|bucket| self.s3(format!("{bucket}/{}*", layout.artifacts()))).collect();
-                buckets.extend(regional.iter().map(|bucket| self.s3(bucket)));
-                let objects = documents.into_iter().chain([releases, outboxes, claim]).chain(artifacts);
-                self.policy.allow("KeepState", "s3: GetObject PutObject DeleteObject", objects);
-                self.policy.allow("CreateBuckets", "s3: CreateBucket", buckets.clone());
-            }
+    fn release(&mut self, access: Access) {
+        self.documents(access);
+        if !matches!(access, Access::Deploy | Access::Read) {
+            return;
         }
-
-        for upstream in upstreams.iter().filter(|upstream| upstream.role == self.home.role) {
-            let layout = Layout::new(upstream, self.account);
-            buckets.push(self.s3(&layout.home().name));
-            let state = self.s3(format!("{}/{}", layout.home().name, layout.state()));
-            self.policy.allow("ReadState", "s3: GetObject", [state]);
+        let outline = self.outline;
+        for (key, definition) in &outline.blueprint.resources {
+            self.resource(key, definition);
         }
-        for upstream in upstreams.iter().filter(|upstream| upstream.role != self.home.role) {
-            match (&upstream.role, &self.home.role) {
-                (Some(role), None) => {
-                    self.policy.allow("AssumeUpstreamRoles", "sts: AssumeRole", [role.clone()]);
-                }
-                _ => self
-                    .policy
-                    .caveats
-                    .push(format!("the state of {} is read with that environment's credentials", upstream.name)),
-            }
+        let rollout = &outline.blueprint.rollout;
+        let in_checks = rollout.checks.iter().flat_map(|check| match check {
+            Check::Http { url, .. } => url.references(),
+            Check::Invoke { .. } => [].into(),
+        });
+        let in_resources = outline.graph.nodes().flat_map(|node| outline.references(node));
+        for reference in in_resources.chain(in_checks).chain(rollout.alarms.iter().flat_map(|alarm| alarm.references()))
+        {
+            self.reference(&reference);
         }
-        // Without it, S3 answers "denied" for an object that is merely missing.
-        self.policy.allow("ListBuckets", "s3: ListBucket", buckets);
+        self.verification();
     }
 
     fn resource(&mut self, key: &ResourceKey, definition: &Definition) {
@@ -156,7 +154,7 @@ impl Grants<'_> {
                 }
             }
             Body::Layer(_) => {
-                let layer = self.arn("lambda", &place.region, &format!("layer:{}", self.pattern(place)));
+                let layer = self.arn("lambda", &place.region, &format!("layer:{}", self.narrow_pattern(place)));
                 let actions = self.operations("lambda: GetLayerVersion", "PublishLayerVersion DeleteLayerVersion");
                 self.policy.allow("Layers", &actions, [format!("{layer}:*"), layer]);
                 self.policy.allow_unscoped("lambda: ListLayerVersions");
@@ -167,7 +165,10 @@ impl Grants<'_> {
                     self.operations("ssm: GetParameter GetParameterHistory ListTagsForResource", writes),
                     self.parameter(place, true),
                 );
-                self.policy.allow("Parameters", &actions, [arn]);
+                self.allow_own("Parameters", &actions, [arn]);
+                self.deny_squatting("ssm: PutParameter AddTagsToResource", |it, name| {
+                    it.parameter(&Place::new(&place.region, name), false)
+                });
                 // An adopted one keeps the key that it has.
                 if definition.adopt || parameter.settings.written().contains_key(&"kmsKey".into()) {
                     self.key_through("ssm", &place.region, "Encrypt GenerateDataKey");

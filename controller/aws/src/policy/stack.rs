@@ -17,10 +17,11 @@ impl Grants<'_> {
         // A nested stack's name starts with its parent's.
         let name = self.pattern(place);
         let names = if name.ends_with('*') { vec![name] } else { vec![format!("{name}-*"), name] };
-        let arns: Vec<_> =
-            names.iter().map(|name| self.arn("cloudformation", &place.region, &format!("stack/{name}/*"))).collect();
+        let arn_of = |it: &Self, name: &str| it.arn("cloudformation", &place.region, &format!("stack/{name}/*"));
+        let arns: Vec<_> = names.iter().map(|name| arn_of(self, name)).collect();
         let actions = self.operations(READS, WRITES);
-        self.policy.allow("Stacks", &actions, arns);
+        self.allow_own("Stacks", &actions, arns);
+        self.deny_squatting("cloudformation: CreateChangeSet", arn_of);
         self.policy.allow_unscoped(LISTS);
         stack.links.reads_outputs.iter().for_each(|(other, _)| self.foreign_stack(other));
         stack.links.reads_parameters.iter().for_each(|parameter| self.foreign_parameter(parameter));

@@ -13,7 +13,9 @@ const FUNCTION_IN_RULE_NAME: usize = 47;
 impl Grants<'_> {
     pub(super) fn triggers(&mut self, place: &Place, function: &Function) {
         let (region, partition) = (&place.region, place.region.partition());
-        let rule = format!("{:.FUNCTION_IN_RULE_NAME$}*", self.pattern(place).trim_end_matches('*'));
+        let pattern = self.narrow_pattern(place);
+        let start = pattern.strip_suffix('*').map_or_else(|| format!("{pattern}-"), str::to_owned);
+        let rule = format!("{start:.FUNCTION_IN_RULE_NAME$}*");
         for (trigger, written) in sketches(function) {
             // What only AWS knows could be anything.
             let known = |key: &str| written.get(&key.into()).filter(|text| !text.contains("${"));
@@ -45,12 +47,17 @@ impl Grants<'_> {
                     vec![self.s3(known("s3").map_or("*", |_| trigger.bucket()))],
                 ),
             };
-            self.policy.allow(sid, &self.operations(reads, writes), resources);
+            let actions = self.operations(reads, writes);
+            match sid {
+                // A rule has the tags of its stack.
+                "Rules" => self.allow_own(sid, &actions, resources),
+                _ => drop(self.policy.allow(sid, &actions, resources)),
+            }
         }
 
         let written = function.wiring.written();
         if written.contains_key(&"logging.retention".into()) {
-            let own = format!("/aws/lambda/{}", self.pattern(place));
+            let own = format!("/aws/lambda/{}", self.narrow_pattern(place));
             let group = written.get(&"logging.group".into()).unwrap_or(&own);
             let group = group.split_once("${").map_or_else(|| group.clone(), |(known, _)| format!("{known}*"));
             let arns = ["", ":*"].map(|streams| self.arn("logs", region, &format!("log-group:{group}{streams}")));
@@ -64,6 +71,6 @@ impl Grants<'_> {
     pub(super) fn http_api(&mut self, place: &Place) {
         let arn = |path| format!("arn:{}:apigateway:{}::{path}", place.region.partition(), place.region);
         let actions = self.operations("apigateway: GET", "POST PUT PATCH DELETE TagResource UntagResource");
-        self.policy.allow("HttpApi", &actions, ["/apis", "/apis/*", "/tags/*"].map(arn));
+        self.allow_own("HttpApi", &actions, ["/apis", "/apis/*", "/tags/*"].map(arn));
     }
 }

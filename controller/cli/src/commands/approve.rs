@@ -7,8 +7,8 @@ use crate::{Outcome, Result};
 
 /// Open the approval gate for a commit
 ///
-/// The approval is bound to what the commit deploys: a later commit neither cancels it nor rides on it. It needs the
-/// right to write the environment's controls.json, and no other write.
+/// The approval is bound to what the commit deploys: a later commit neither cancels it nor rides on it. It needs
+/// only the rights that `iam-policy --approver` prints.
 #[derive(Args, Debug)]
 #[command(after_help = "\
 Examples:

@@ -18,6 +18,8 @@ pub struct History<'a> {
 pub struct Entry<'a> {
     at: Timestamp,
     by: &'a str,
+    #[serde(rename = "userId", skip_serializing_if = "Option::is_none")]
+    user_id: Option<&'a str>,
     message: String,
     reason: Option<&'a str>,
     #[serde(flatten)]
@@ -39,13 +41,20 @@ impl<'a> From<&'a Event> for Entry<'a> {
             Happening::Started { cause: Cause::Pin, .. } => Some("it was pinned"),
             _ => None,
         };
-        Self { at: *at, by, message: what.to_string(), reason, what: What::Event(what) }
+        Self { at: *at, by, user_id: None, message: what.to_string(), reason, what: What::Event(what) }
     }
 }
 
 impl<'a> From<&'a Signed<Command>> for Entry<'a> {
-    fn from(Signed { at, by, reason, what, .. }: &'a Signed<Command>) -> Self {
-        Self { at: *at, by, message: what.to_string(), reason: reason.as_deref(), what: What::Command(what) }
+    fn from(Signed { at, by, user_id, reason, what, .. }: &'a Signed<Command>) -> Self {
+        Self {
+            at: *at,
+            by,
+            user_id: user_id.as_deref(),
+            message: what.to_string(),
+            reason: reason.as_deref(),
+            what: What::Command(what),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod page;
 mod policy;
 mod promotion;
 mod rig;
+mod rights;
 mod sandboxes;
 mod secrets;
 mod shop;

@@ -1,19 +1,22 @@
 //! `iam-policy`, held to its word by an endpoint that enforces IAM.
 
 use std::process::Command;
+use std::sync::Arc;
 
+use driftless_aws::{Aws, Config, Endpoint};
 use driftless_e2e::Options;
+use driftless_engine::ports::{Cloud, Connector};
 
 use crate::rig::*;
 
 /// An IAM user who has nothing but one printed policy.
-struct User<'a> {
+pub struct User<'a> {
     rig: &'a Rig,
     keys: [(&'static str, String); 2],
 }
 
 impl<'a> User<'a> {
-    async fn new(rig: &'a Rig, name: &str, arguments: &str) -> Self {
+    pub async fn new(rig: &'a Rig, name: &str, arguments: &str) -> Self {
         let policy = rig.ok(&format!("iam-policy --account 000000000000 {arguments}")).stdout;
         rig.aws.query("iam", &[("Action", "CreateUser"), ("UserName", name)]).await;
         let attach =
@@ -27,11 +30,24 @@ impl<'a> User<'a> {
         }
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = self.rig.command(line);
         command.envs(self.keys.clone());
         command
     }
+
+    pub async fn cloud(&self) -> Arc<dyn Cloud> {
+        let [access_key, secret_key] = self.keys.clone().map(|(_, value)| value);
+        let endpoint = Endpoint { url: self.rig.aws.url().to_owned(), access_key, secret_key: secret_key.into() };
+        let aws = Aws::new(Config { endpoint: Some(endpoint), quota_scale: 1.0 });
+        aws.connect(&REGION.into(), None).await.unwrap()
+    }
+}
+
+pub async fn create_role(rig: &Rig, name: &str, principal: &str) {
+    let statement = format!(r#"{{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {principal}}}"#);
+    let trust = format!(r#"{{"Version": "2012-10-17", "Statement": [{statement}]}}"#);
+    rig.aws.query("iam", &[("Action", "CreateRole"), ("RoleName", name), ("AssumeRolePolicyDocument", &trust)]).await;
 }
 
 #[tokio::test]
@@ -77,9 +93,7 @@ async fn every_kind_of_wiring_is_made_changed_and_deleted_under_the_printed_poli
   Queue: { Type: AWS::SQS::Queue, Properties: { QueueName: orders } }
   Bucket: { Type: AWS::S3::Bucket, Properties: { BucketName: uploads } }",
     );
-    let trust = r#"{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole",
-        "Principal": {"Service": "lambda.amazonaws.com"}}]}"#;
-    rig.aws.query("iam", &[("Action", "CreateRole"), ("RoleName", "app"), ("AssumeRolePolicyDocument", trust)]).await;
+    create_role(&rig, "app", r#"{"Service": "lambda.amazonaws.com"}"#).await;
     let declare = |number: u32| {
         let project = format!(
             "stacks: {{ data: {{ template: data.yaml, terminationProtection: true }} }}
@@ -139,7 +153,7 @@ async fn the_only_iam_action_is_passing_the_role_and_no_action_is_a_wildcard() {
     let is_read = |action: &&str| [":List", ":Describe", ":BatchDescribe"].iter().any(|verb| action.contains(verb));
     let unscoped = unscoped.flat_map(|it| it["Action"].as_array().unwrap()).flat_map(|it| it.as_str());
     assert_eq!(unscoped.filter(|action| !is_read(action)).collect::<Vec<_>>(), [""; 0]);
-    assert!(policy.to_string().contains("/shop/prod/claim.json"), "a Kubernetes resource claims its environment");
+    assert!(policy.to_string().contains("/shop/prod/*"), "a Kubernetes resource claims its environment");
     assert!(policy.to_string().len() < 6_144, "IAM's limit for a managed policy");
     assert_eq!(rig.aws.calls().await.len(), 0);
 }

@@ -30,8 +30,7 @@ impl State {
     /// used, the one that was deployed or moved to last is the environment's.
     pub fn outranks(&self, controls: &Controls, other: &State) -> bool {
         let since = |it: &State| it.live().map(|live| live.at).max(it.arrival.as_ref().map(|arrival| arrival.at));
-        let is_held = controls.paused.is_some() || controls.pin.is_some();
-        let is_in_use = !self.inventory.is_empty() || self.has_started() && is_held;
+        let is_in_use = !self.inventory.is_empty() || self.has_started() && controls.holds().is_some();
         is_in_use && (!other.has_started() || since(self) > since(other))
     }
 

@@ -1,5 +1,6 @@
 //! What people have told an environment to do.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 
@@ -7,7 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Document, State, is_default, push};
+use super::{Address, Document, State, is_default};
 use crate::{Commit, CommitId, Key, ReleaseId, ResourceKey};
 
 const KEPT_APPROVALS: usize = 100;
@@ -24,6 +25,9 @@ pub struct Signed<T> {
     pub at: Timestamp,
     /// The caller's IAM ARN.
     pub by: String,
+    /// The caller's `aws:userid`, which IAM has checked.
+    #[serde(default, rename = "userId", skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
     pub reason: Option<String>,
     /// What the keys of `--only` meant when it was given.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -33,8 +37,8 @@ pub struct Signed<T> {
 
 impl<T> Signed<T> {
     fn with<U>(&self, what: U) -> Signed<U> {
-        let (by, reason) = (self.by.clone(), self.reason.clone());
-        Signed { serial: self.serial, at: self.at, by, reason, addresses: BTreeMap::new(), what }
+        let (by, user_id, reason) = (self.by.clone(), self.user_id.clone(), self.reason.clone());
+        Signed { serial: self.serial, at: self.at, by, user_id, reason, addresses: BTreeMap::new(), what }
     }
 
     /// One hold for each resource that it names.
@@ -134,6 +138,9 @@ pub struct Controls {
     pub retry: Option<Serial>,
     /// The latest commands, oldest first.
     pub log: VecDeque<Signed<Command>>,
+    /// The keys of the objects that commands came in, so that one which was not deleted is not obeyed again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub taken: Vec<String>,
 }
 
 impl Document for Controls {
@@ -151,7 +158,9 @@ impl Controls {
 
     pub fn obey(&mut self, command: Signed<Command>) {
         match &command.what {
-            Command::Approve(approval) => push(&mut self.approvals, command.with(approval.clone()), KEPT_APPROVALS),
+            Command::Approve(approval) => {
+                push_fairly(&mut self.approvals, command.with(approval.clone()), KEPT_APPROVALS)
+            }
             Command::Promote(promotion) => self.promotion = Some(command.with(promotion.clone())),
             Command::Pin { pin, only } if only.is_empty() => {
                 self.pin = Some(command.with(pin.clone()));
@@ -180,7 +189,7 @@ impl Controls {
             Command::Resume { only } => command.lift(only, &mut self.paused_only),
             Command::Retry => self.retry = Some(command.serial),
         }
-        push(&mut self.log, command, KEPT_COMMANDS);
+        push_fairly(&mut self.log, command, KEPT_COMMANDS);
     }
 
     /// Whether `pause --only` holds the resource.
@@ -194,6 +203,14 @@ impl Controls {
 
     pub fn pinned<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (Selected, &'a Signed<Pin>)> {
         self.pinned_only.iter().map(|(selector, hold)| (selector.resolve(hold, state), hold))
+    }
+
+    /// Only the pauses and pins, and the latest command, so that serials go on rising. `None` if there are none.
+    pub fn holds(&self) -> Option<Box<Self>> {
+        let (approvals, log, taken) = Default::default();
+        let holds = Self { approvals, log, taken, retry: None, promotion: None, ..self.clone() };
+        (holds != Self::default())
+            .then(|| Box::new(Self { log: self.log.back().cloned().into_iter().collect(), ..holds }))
     }
 
     /// A destructive approval is the stronger word on the same commit, and takes the same right to give.
@@ -227,6 +244,24 @@ impl Command {
             Self::Approve(_) | Self::Promote(_) | Self::Retry => None,
         };
         only.into_iter().flatten()
+    }
+}
+
+/// Over the limit, drops the oldest entry of whoever has far more than a share, so that nobody can push the others' out.
+/// All sessions of a role count as one first, since their names can be chosen.
+fn push_fairly<T>(queue: &mut VecDeque<Signed<T>>, entry: Signed<T>, limit: usize) {
+    queue.push_back(entry);
+    if queue.len() <= limit {
+        return;
+    }
+    let authors = queue.iter().map(|entry| entry.user_id.as_deref().unwrap_or(&entry.by)).collect_vec();
+    let principals =
+        authors.iter().map(|author| author.rsplit_once(':').map_or(*author, |(role, _)| role)).collect_vec();
+    let (by_principal, by_author) = (principals.iter().counts(), authors.iter().counts());
+    let excess = |count: Option<&usize>| count.copied().filter(|count| *count > limit / 10);
+    let share = |(principal, author)| Reverse((excess(by_principal.get(principal)), excess(by_author.get(author))));
+    if let Some(oldest) = principals.iter().zip(&authors).map(share).position_min() {
+        queue.remove(oldest);
     }
 }
 

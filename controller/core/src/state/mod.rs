@@ -1,4 +1,4 @@
-//! The two documents of an environment: `state.json`, which the engine writes, and `controls.json`, which people do.
+//! The two documents of an environment: `state.json`, what the engine did, and `controls.json`, what people told it.
 
 mod arrival;
 mod controls;
@@ -15,6 +15,7 @@ mod rejection;
 mod retention;
 mod rollout;
 mod stack;
+mod submission;
 mod verified;
 mod versions;
 
@@ -36,6 +37,7 @@ pub use rejection::*;
 pub use rollout::*;
 use serde::{Deserialize, Serialize};
 pub use stack::*;
+pub use submission::*;
 pub use verified::*;
 pub use versions::*;
 
@@ -76,6 +78,9 @@ pub struct State {
     #[serde(default, skip_serializing_if = "is_default")]
     pub rejections: VecDeque<Rejection>,
     pub verified: VerifiedLog,
+    /// A copy of the pauses and pins, for when the controls are lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub holds: Option<Box<Controls>>,
     /// The commands that act once, and have.
     pub spent: BTreeSet<Serial>,
     /// Boxed, since a map has room for eleven entries even when it holds one.
@@ -156,6 +161,10 @@ impl State {
         let begun = live.graph.downstream_of(&begun);
         let may_be_waiting = |node: &&Node| node.resource().kind == Kind::Stack && in_scope(node);
         nodes.filter(|node| !begun.contains(node) && !may_be_waiting(node)).cloned().collect()
+    }
+
+    pub fn has_carried_out(&self, command: Serial) -> bool {
+        self.spent.contains(&command) && !self.returning
     }
 
     /// The controller that follows this environment, unless it has gone silent.

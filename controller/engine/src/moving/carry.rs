@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use driftless_core::model::{Artifact, Home, Object};
 use driftless_core::report::{Findings, Problem, Reason};
-use driftless_core::state::{Arrival, Document, State};
+use driftless_core::state::{Arrival, Controls, Document, State};
 
 use crate::layout::Layout;
 use crate::ledger::Abort;
@@ -69,7 +69,7 @@ fn require_free(old: &Session, brief: &Brief) -> Result<(), Problem> {
 async fn hand_over(old: &Session, new: &Session) -> Result<bool, Abort> {
     let owner = |it: &Session| (it.home.project.clone(), it.home.name.clone(), it.cloud().identity().account.clone());
     let (is_same_owner, mut state) = (owner(old) == owner(new), old.ledger.state().as_ref().clone());
-    let held = old.store.controls().await?.document;
+    let held = old.store.controls(old.now()).await?.document;
     let keeps_addresses = is_same_owner && old.home.region == new.home.region;
     if !keeps_addresses && !(held.paused_only.is_empty() && held.pinned_only.is_empty()) {
         let problem = Problem::new(Reason::Refused, "a resource is held with `--only`, and would be another one there");
@@ -78,9 +78,13 @@ async fn hand_over(old: &Session, new: &Session) -> Result<bool, Abort> {
     if is_same_owner {
         copy_releases(&old.store, &new.store, &mut state).await?;
     }
-    let (controls, replaced) = tokio::try_join!(old.store.controls(), new.store.controls())?;
-    let (key, body) = (new.store.layout.controls(), controls.document.encode().into());
-    new.store.put(&key, body, replaced.etag.as_ref()).await.map_err(Problem::from)?.ok_or(Abort::Interrupted)?;
+    // Collected first, so that nothing that was given here long ago comes after the old place's commands.
+    new.refresh_controls().await?;
+    let key = new.store.layout.controls();
+    let (controls, replaced) =
+        tokio::try_join!(old.store.controls(old.now()), new.store.newer::<Controls>(&key, None))?;
+    let (body, etag) = (controls.document.encode().into(), replaced.and_then(|it| it.etag));
+    new.store.put(&key, body, etag.as_ref()).await.map_err(Problem::from)?.ok_or(Abort::Interrupted)?;
     if is_same_owner {
         let (lease, heartbeat, findings) = (None, None, Findings::default());
         new.ledger.edit(|it| *it = State { serial: it.serial, lease, heartbeat, findings, ..state.clone() });

@@ -128,7 +128,7 @@ impl Engine {
                 }
                 let state = store.state().await?.document;
                 let controls = match state.has_started() {
-                    true => store.controls().await.map(|controls| controls.document),
+                    true => store.controls(self.clock.now()).await.map(|controls| controls.document),
                     false => Ok(Arc::default()),
                 };
                 match controls {

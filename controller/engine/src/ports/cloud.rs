@@ -28,6 +28,8 @@ pub struct Identity {
     pub account: AccountId,
     /// The caller's IAM ARN.
     pub arn: String,
+    /// What `${aws:userid}` stands for in a policy.
+    pub user_id: String,
 }
 
 /// Asked just before a write is sent, however long it has queued, and while it waits to be sent again. An error holds

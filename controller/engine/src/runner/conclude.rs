@@ -78,6 +78,10 @@ impl Runner {
         if ledger.view(|state| state.findings != findings) {
             ledger.edit(|state| state.findings = findings);
         }
+        let holds = self.session.controls().holds();
+        if ledger.view(|state| state.holds != holds) {
+            ledger.edit(|state| state.holds = holds);
+        }
         if self.caller == Caller::Controller && self.owes_heartbeat() {
             let beat =
                 Heartbeat { controller: self.session.engine.name.clone(), at: now, checked: self.checked.clone() };

@@ -199,7 +199,13 @@ async fn commands_given_at_once_are_all_kept_and_each_writes_only_the_controls()
     let world = at_v3().await;
     let pause = |key| world.order("test", Order::Pause { only: keys(&[key]) });
     tokio::try_join!(pause("api"), pause("worker")).unwrap();
-    assert!(world.sim.writes("").iter().all(|write| write.ends_with("controls.json")));
+    assert!(
+        world
+            .sim
+            .writes("")
+            .iter()
+            .all(|write| write.contains("/controls/commands/") || write.ends_with("/last-command"))
+    );
     assert_eq!(waits(&world.status("test").await), [WaitReason::Paused; 2]);
 }
 

@@ -28,6 +28,7 @@ mod references;
 mod rejections;
 mod removals;
 mod restrictions;
+mod rights;
 mod rollouts;
 mod sandboxes;
 mod scale;

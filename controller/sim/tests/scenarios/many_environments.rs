@@ -30,7 +30,8 @@ async fn they_share_a_listing_of_their_controls_and_still_obey_within_five_secon
 
     world.sim.clear_calls();
     tokio::time::sleep(secs(30)).await;
-    let reads = world.sim.calls().iter().filter(|call| call.target.ends_with("controls.json")).count();
+    let is_of_controls = |call: &&Call| call.target.contains("/controls") || call.target.contains("/last-");
+    let reads = world.sim.calls().iter().filter(is_of_controls).count();
     assert!(reads < names.len() * 4, "{reads}");
 
     for name in ["e7", "tests"] {
