@@ -16,9 +16,9 @@ use tokio::time::Instant;
 
 use crate::Engine;
 use crate::catalog::Catalog;
-use crate::rebuild::Rebuilder;
 use crate::controls::Inbox;
 use crate::ports::Identity;
+use crate::rebuild::Rebuilder;
 use crate::runner::{Brief, Runner, TICK};
 use crate::store::Store;
 

@@ -51,6 +51,11 @@ impl Code {
     pub fn is_image(&self) -> bool {
         self.zip.is_none()
     }
+
+    pub fn file(&self, path: &str) -> Option<String> {
+        let mut archive = ZipArchive::new(Cursor::new(self.zip.as_ref()?)).ok()?;
+        io::read_to_string(archive.by_name(path).ok()?).ok()
+    }
 }
 
 /// The code and settings of a version, or of `$LATEST`.
@@ -67,10 +72,13 @@ impl Snapshot {
         Content { code: self.code.sha.clone(), settings: self.settings.clone() }
     }
 
+    pub fn code_sha(&self) -> &CodeSha {
+        &self.code.sha
+    }
+
     /// The text of a file in the zip.
     pub fn file(&self, path: &str) -> Option<String> {
-        let mut archive = ZipArchive::new(Cursor::new(self.code.zip.as_ref()?)).ok()?;
-        io::read_to_string(archive.by_name(path).ok()?).ok()
+        self.code.file(path)
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

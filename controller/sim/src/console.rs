@@ -61,6 +61,10 @@ impl Console {
         self.enter(|scope| scope.here.lambda.functions.keys().cloned().collect())
     }
 
+    pub fn has_function(&self, name: &str) -> bool {
+        self.enter(|scope| scope.here.lambda.functions.contains_key(name))
+    }
+
     /// `$LATEST`, with the tags and the reserved concurrency.
     pub fn function(&self, name: &str) -> Option<LiveFunction> {
         self.enter(|scope| function::get(scope, name, &Qualifier::Latest))
@@ -102,6 +106,11 @@ impl Console {
 
     pub fn mappings(&self, name: &str, alias: Option<&str>) -> Vec<LiveMapping> {
         self.enter(|scope| mapping::list(scope, name, alias.map(Into::into).as_ref()))
+    }
+
+    /// The text of a file in a version of a layer.
+    pub fn layer_file(&self, name: &str, version: u64, path: &str) -> Option<String> {
+        self.enter(|scope| layer::code(scope, name, Version(version))?.file(path))
     }
 
     pub fn layer_versions(&self, name: &str) -> Vec<u64> {

@@ -1,168 +1,210 @@
-//! The end of a run, and the properties that must hold once faults have stopped.
+//! The end of a run: faults stop, a person does what the status asks, and everything must come to rest.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::report::{Reason, WaitReason};
+use driftless_core::Kind;
+use driftless_core::report::WaitReason;
 use driftless_core::status::Phase;
 use driftless_engine::Order;
 use tokio::time::sleep;
 
-use crate::checker::Property;
-use crate::model::{Env, Model, RETAINED, TAKEN};
-use crate::process::Weather;
+use crate::checker::{Checker, Property, Verdict};
+use crate::commands::Source;
+use crate::model::{Env, FROM_SSM, Id, Model};
+use crate::weather::Weather;
 use crate::world::World;
 
-/// Room for a freeze, a lease, the controller's growing delay, and a rollout through both environments.
+/// Room for a freeze, a lease, the controller's growing delay, and a rollout through every environment.
 const BOUND: Duration = Duration::from_mins(20);
 /// Longer than the slowest of the controller's checks takes to come round.
 const QUIET: Duration = Duration::from_secs(45);
 /// Each controller may leave a heartbeat, and note what it has found.
 const QUIET_SAVES: usize = 4;
+/// How long a person waits before giving the same command again.
+const PATIENCE: Duration = Duration::from_mins(1);
 
-const STACK_STAYS: &str = "the stack stays as it is";
-
-type Unsettled = (Property, String);
+/// How much a person does to help.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Help {
+    /// Gives the approvals that open a gate.
+    OpensGates,
+    /// Also resumes, and approves what is destructive.
+    Approves,
+    /// Also unpins and retries.
+    Unblocks,
+}
 
 impl World {
     pub async fn calm_down(self: &Arc<Self>) {
         self.note(|| "CALM".to_owned());
         self.end_outages(Weather::default());
-        self.checker.lock().calm_since = Some(self.elapsed());
+        self.climate.lock().calm_since = Some(self.elapsed());
 
+        // Only a commit ends a pause in git, a report of drift or a move.
+        let mut model = self.git.tip().model.as_ref().clone();
+        for (env, it) in &mut model.environments {
+            (it.paused, it.only_reports_drift, it.location) = (false, false, self.sites[env].location);
+        }
+        if model != *self.git.tip().model {
+            self.commit(model);
+        }
         // First with the pins and rejections that the storm has left, since a new commit could hide what is stuck.
-        self.settle(false, |env| self.equals_its_release(env)).await;
+        self.settle(Help::Approves, equals_its_release).await;
 
         let tip = self.git.tip();
         let mut model = tip.model.as_ref().clone();
-        model.mend();
-        // Once it has been let go, its name is taken.
-        model.functions.remove(&RETAINED);
-        // As the hint says, a stack that healing must not touch takes a commit, which can then be approved.
-        let statuses = Env::ALL.map(|env| self.checker.lock().of(env).status.clone());
-        if statuses.iter().flatten().flat_map(|status| &status.problems).any(|it| it.message.starts_with(STACK_STAYS)) {
-            model.data.iter_mut().for_each(|data| data.timeout += 10);
-            model.monitor.iter_mut().for_each(|threshold| *threshold += 10);
+        self.mend(&mut model);
+        let excused: Vec<Id> = self.environments().into_iter().flat_map(|env| self.checker(env).excused()).collect();
+        for (id, resource) in model.resources.iter_mut().filter(|(id, _)| excused.contains(id)) {
+            // As the hints say, what healing must not touch takes a commit.
+            match id.kind() {
+                Kind::Stack if *id == Id::Monitor => drop(resource.fields.insert("template.threshold", "7")),
+                Kind::Stack => drop(resource.fields.insert("parameters.Timeout", "7")),
+                Kind::Function if !id.outlives_git() => {
+                    resource.ignores = false;
+                    resource.fields.insert("environment.PASSWORD", FROM_SSM);
+                }
+                _ => {}
+            }
         }
         let is_mended = tip.is_broken || model != *tip.model;
         if is_mended {
             self.commit(model);
         }
-        let mut is_at_head = !is_mended;
-        for env in self.policy.environments() {
-            is_at_head &= self.runs_the_head(*env).is_ok();
-        }
-        if !is_at_head {
-            for env in self.policy.environments() {
-                self.clone().order(*env, Order::Retry).await;
+        if is_mended || self.environments().into_iter().any(|env| self.runs_the_head(&self.checker(env)).is_err()) {
+            for env in self.environments() {
+                self.clone().order(env, Order::Retry, Source::Flags).await;
             }
-            self.settle(true, |env| self.runs_the_head(env)).await;
+            self.reach_the_head().await;
         }
     }
 
-    /// Waits until `check` has held for every environment, with nothing written, for a while.
-    async fn settle(self: &Arc<Self>, unpins: bool, check: impl Fn(Env) -> Result<(), Unsettled>) {
-        let (began, environments) = (self.elapsed(), self.policy.environments());
+    /// Takes out what keeps a commit from going live, and moves each environment back to where it runs.
+    pub fn mend(&self, model: &mut Model) {
+        model.mend();
+        model.environments.iter_mut().for_each(|(env, it)| it.location = self.sites[env].location);
+    }
+
+    pub async fn reach_the_head(self: &Arc<Self>) {
+        self.settle(Help::Unblocks, |checker| self.runs_the_head(checker)).await;
+    }
+
+    /// Waits until `check` holds for every environment.
+    pub async fn wait_for(self: &Arc<Self>, help: Help, deadline: Duration, check: impl Fn(&Checker) -> Verdict) {
+        loop {
+            for env in self.environments() {
+                self.help(env, help).await;
+            }
+            let verdict = self.environments().into_iter().try_for_each(|env| check(&self.checker(env)));
+            if verdict.is_ok() {
+                return;
+            }
+            self.judge(verdict.or_else(|why| if self.elapsed() < deadline { Ok(()) } else { Err(why) }));
+            sleep(Duration::from_secs(5)).await;
+        }
+    }
+
+    /// The same, and then it must go on holding, with nothing written, for a while.
+    async fn settle(self: &Arc<Self>, help: Help, check: impl Fn(&Checker) -> Verdict) {
+        let deadline = self.elapsed() + BOUND;
         let activity = || {
-            let mut checker = self.checker.lock();
-            environments.iter().map(|env| (checker.of(*env).written, checker.of(*env).saves)).collect::<Vec<_>>()
+            self.sites.values().map(|site| site.watch.lock()).map(|it| (it.written, it.saves, it.controls.log.len()))
         };
         loop {
-            for env in environments {
-                self.lift_holds(*env, unpins).await;
+            self.wait_for(help, deadline, &check).await;
+            let before: Vec<_> = activity().collect();
+            sleep(QUIET).await;
+            for env in self.environments() {
+                self.help(env, help).await;
             }
-            let check_all = || environments.iter().try_for_each(|env| check(*env));
-            let mut outcome = check_all();
-            let before = activity();
-            sleep(if outcome.is_ok() { QUIET } else { Duration::from_secs(5) }).await;
-            if outcome.is_ok() {
-                let is_quiet =
-                    before.iter().zip(activity()).all(|(then, now)| then.0 == now.0 && now.1 - then.1 <= QUIET_SAVES);
-                outcome = if is_quiet { check_all() } else { Err((Property::Convergence, "writes go on".to_owned())) };
+            let is_quiet = before
+                .iter()
+                .zip(activity())
+                .all(|(then, now)| (then.0, then.2) == (now.0, now.2) && now.1 - then.1 <= QUIET_SAVES);
+            if is_quiet && self.environments().into_iter().all(|env| check(&self.checker(env)).is_ok()) {
+                return self.note(|| "SETTLED".to_owned());
             }
-            let Err((property, why)) = outcome else { return self.note(|| "SETTLED".to_owned()) };
-            self.require(self.elapsed() < began + BOUND, property, || why);
+            self.judge(Property::Convergence.require(self.elapsed() < deadline, || "writes go on".to_owned()));
         }
     }
 
-    /// Does what a person would: resumes, approves what the status asks for, and perhaps unpins and retries.
-    async fn lift_holds(self: &Arc<Self>, env: Env, unpins: bool) {
-        let controls = self.checker.lock().of(env).controls.clone();
-        let mut orders = self.approvals(env);
-        if controls.paused.is_some() || !controls.paused_only.is_empty() {
-            orders.push(Order::Resume { only: Vec::new() });
+    /// Does what a person would who reads the status.
+    async fn help(self: &Arc<Self>, env: Env, help: Help) {
+        let is_destructive = |order: &Order| matches!(order, Order::Approve { destructive: true, .. });
+        let mut orders: Vec<_> =
+            self.approvals(env).filter(|it| help >= Help::Approves || !is_destructive(it)).collect();
+        let status = self.checker(env).watch.reports.latest.clone();
+        for command in status.into_iter().flat_map(|status| status.waiting).filter_map(|wait| wait.command) {
+            let only = command.split_once("--only ").map(|(_, key)| key.to_owned()).into_iter().collect();
+            orders.extend(match command.split(' ').nth(1) {
+                Some("resume") if help >= Help::Approves => Some(Order::Resume { only }),
+                Some("unpin") if help >= Help::Unblocks => Some(Order::Unpin { only }),
+                Some("retry") if help >= Help::Unblocks => Some(Order::Retry),
+                _ => None,
+            });
         }
-        if unpins && (controls.pin.is_some() || !controls.pinned_only.is_empty() || controls.promotion.is_some()) {
+        // A promoted commit that fails is tried again and again, until it is unpinned.
+        let log = self.checker(env).watch.controls.log.clone();
+        let last = log.iter().rfind(|(_, it)| matches!(it, Order::Promote { .. } | Order::Unpin { .. }));
+        if help >= Help::Unblocks && matches!(last, Some((_, Order::Promote { .. }))) {
             orders.push(Order::Unpin { only: Vec::new() });
         }
-        // A commit that was rejected for another resource's flaw stays so when that is mended, and the status says so.
-        let status = self.checker.lock().of(env).status.clone();
-        if unpins && status.iter().flat_map(|status| &status.waiting).any(|it| it.reason == WaitReason::Rejected) {
-            orders.push(Order::Retry);
-        }
         for order in orders {
-            self.clone().order(env, order).await;
+            if !self.has_just_given(env, &order) {
+                self.clone().order(env, order, Source::Repository).await;
+            }
         }
     }
 
-    fn equals_its_release(&self, env: Env) -> Result<(), Unsettled> {
-        let mut checker = self.checker.lock();
-        let watch = checker.of(env);
-        if watch.state.rollout.is_some() || watch.state.returning {
-            return Err((Property::Convergence, format!("{env} is still rolling")));
-        }
-        // A failed first rollout keeps what it made.
-        let Some(live) = watch.live.clone() else { return Ok(()) };
+    fn has_just_given(&self, env: Env, order: &Order) -> bool {
+        self.checker(env).watch.controls.given_since(self.elapsed().saturating_sub(PATIENCE)).any(|it| it == order)
+    }
 
-        // These need a person, and the status says so.
-        let has_taken_name = live.functions.contains_key(&RETAINED) || live.functions.contains_key(&TAKEN);
-        let needs_a_person = watch.status.iter().flat_map(|status| &status.problems).any(|problem| {
-            problem.message.starts_with(STACK_STAYS)
-                || problem.reason == Reason::StackRolledBack && problem.resource.is_some()
-                || problem.reason == Reason::NotOwned && has_taken_name
+    /// Those that the environment's status asks for.
+    pub fn approvals(&self, env: Env) -> impl Iterator<Item = Order> {
+        let status = self.checker(env).watch.reports.latest.clone();
+        let waits = status.into_iter().flat_map(|status| status.waiting);
+        waits.filter(|wait| matches!(wait.reason, WaitReason::Approval | WaitReason::Destructive)).filter_map(|wait| {
+            let command = wait.command?;
+            let commit = self.git.all().into_iter().find(|it| command.contains(it.commit.id.short()))?.commit.id;
+            Some(Order::Approve { revision: commit.to_string(), destructive: command.contains("--destructive") })
+        })
+    }
+
+    pub fn runs_the_head(&self, checker: &Checker) -> Verdict {
+        let (env, tip, status) = (checker.env, self.git.tip(), checker.watch.reports.latest.as_ref());
+        let is_ready = status.is_some_and(|it| {
+            it.phase == Phase::Ready && it.waiting.is_empty() && it.revision.as_ref() == Some(&tip.commit.id)
         });
-        drop(checker);
-        if needs_a_person { Ok(()) } else { self.equals(env, &live) }
-    }
-
-    fn runs_the_head(&self, env: Env) -> Result<(), Unsettled> {
-        let tip = self.git.tip();
-        let status = self.checker.lock().of(env).status.clone();
-        match status {
-            Some(status) if status.phase == Phase::Ready && status.revision == Some(tip.commit.id) => {
-                self.equals(env, &tip.model)
-            }
-            Some(status) => {
-                let why = status
-                    .problems
-                    .first()
-                    .map(ToString::to_string)
-                    .or(status.waiting.first().map(|it| it.message.clone()));
-                Err((Property::Convergence, format!("{env} is {}, and not Ready at the head: {why:?}", status.phase)))
-            }
-            None => Err((Property::Convergence, format!("{env} has no status"))),
-        }
-    }
-
-    pub fn equals(&self, env: Env, model: &Model) -> Result<(), Unsettled> {
-        let drifted =
-            self.aws.drifted_resources(&env.name("data")).pop().map(|it| format!("{it} has drifted in {env}"));
-        let difference = self.difference(env, model).or(drifted).map(|why| (Property::Convergence, why));
-        difference.or_else(|| self.leak(env, model).map(|why| (Property::Ownership, why))).map_or(Ok(()), Err)
+        Property::Convergence.require(is_ready, || {
+            let why = status.and_then(|status| {
+                let problem = status.problems.first().map(ToString::to_string);
+                problem.or(status.waiting.first().map(|wait| wait.message.clone()))
+            });
+            format!("{env} is not Ready at the head: {why:?}")
+        })?;
+        checker.equals(&tip.model.release(env), &[])
     }
 
     /// After `destroy`, nothing is left.
-    pub async fn tear_down(self: &Arc<Self>) {
-        for env in self.policy.environments() {
+    pub async fn tear_down(self: &Arc<Self>, source: Source) {
+        for env in self.environments().into_iter().rev() {
             // The heartbeat of a controller that crashed counts for six minutes.
-            if !self.destroy(*env).await {
+            if !self.destroy(env, source).await {
                 sleep(Duration::from_mins(7)).await;
-                self.require(self.destroy(*env).await, Property::Convergence, || format!("{env} cannot be destroyed"));
+                let is_done = self.destroy(env, source).await;
+                self.judge(Property::Convergence.require(is_done, || format!("{env} cannot be destroyed")));
             }
-            let leak = self.leak(*env, &Model::default());
-            self.require(leak.is_none(), Property::Ownership, || {
-                format!("after destroy, {}", leak.unwrap_or_default())
-            });
+            // A mapping takes a moment to go.
+            sleep(Duration::from_secs(1)).await;
+            self.judge(self.checker(env).check_destroyed());
         }
     }
+}
+
+fn equals_its_release(checker: &Checker) -> Verdict {
+    Property::Convergence.require(checker.is_at_rest(), || format!("{} is still rolling", checker.env))?;
+    // A failed first rollout keeps what it made.
+    checker.live().map_or(Ok(()), |live| checker.equals(&live, &checker.excused()))
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::model::Model;
+use crate::model::{Flaw, Model, commit_id};
 
 #[derive(Clone)]
 pub struct Revision {
@@ -20,11 +20,15 @@ pub struct Revision {
     /// For a broken commit, what it was meant to be.
     pub model: Arc<Model>,
     pub is_broken: bool,
+    pub is_on_a_side_branch: bool,
     files: Arc<MemoryFiles>,
 }
 
 #[derive(Default)]
 pub struct Git(Mutex<History>);
+
+/// A working copy with another branch checked out.
+pub struct SideBranch(pub Arc<Git>, pub Commit);
 
 #[derive(Default)]
 struct History {
@@ -38,13 +42,24 @@ impl Git {
     pub fn commit(&self, model: Model, files: MemoryFiles, is_broken: bool, time: Timestamp) -> Revision {
         let mut history = self.0.lock();
         let number = history.revisions.len();
-        let id = format!("c{number:06}{:033}", 0).into();
-        let commit = Commit { id, subject: format!("change {number}"), time };
-        let parent = (number > 0).then_some(history.head);
-        let revision = Revision { number, parent, commit, model: model.into(), is_broken, files: files.into() };
+        let commit = Commit { id: commit_id(number), subject: format!("change {number}"), time };
+        let (parent, model, files) = ((number > 0).then_some(history.head), model.into(), files.into());
+        let revision = Revision { number, parent, commit, model, is_broken, is_on_a_side_branch: false, files };
         history.revisions.push(revision.clone());
         history.head = number;
         revision
+    }
+
+    /// Takes the latest commit off the branch, and leaves it on one of its own.
+    pub fn branch_off(self: &Arc<Self>) -> SideBranch {
+        let history = &mut *self.0.lock();
+        let revision = &mut history.revisions[history.head];
+        (revision.is_on_a_side_branch, history.head) = (true, revision.parent.unwrap());
+        SideBranch(self.clone(), revision.commit.clone())
+    }
+
+    pub fn has_had(&self, flaw: Flaw) -> bool {
+        self.0.lock().revisions.iter().flat_map(|it| it.model.resources.values()).any(|it| it.code.flaw == Some(flaw))
     }
 
     pub fn reset(&self, number: usize) {
@@ -124,5 +139,40 @@ impl Origin for Git {
 
     fn changes(&self) -> watch::Receiver<u64> {
         watch::channel(0).1
+    }
+}
+
+#[async_trait]
+impl Origin for SideBranch {
+    async fn head(&self) -> Result<Head, OriginError> {
+        Ok(Head { branch: Some("feature".to_owned()), commit: self.1.clone() })
+    }
+
+    async fn last_head(&self) -> Option<Head> {
+        self.head().await.ok()
+    }
+
+    async fn resolve(&self, revision: &str) -> Result<Commit, OriginError> {
+        self.0.resolve(revision).await
+    }
+
+    async fn files(&self, commit: &CommitId) -> Result<Arc<dyn Files>, OriginError> {
+        self.0.files(commit).await
+    }
+
+    async fn lineage(&self, commit: &CommitId, other: &CommitId) -> Result<Lineage, OriginError> {
+        self.0.lineage(commit, other).await
+    }
+
+    async fn log(&self, commit: &CommitId, limit: usize) -> Result<Vec<Commit>, OriginError> {
+        self.0.log(commit, limit).await
+    }
+
+    fn follows_checkout(&self) -> bool {
+        true
+    }
+
+    fn changes(&self) -> watch::Receiver<u64> {
+        self.0.changes()
     }
 }

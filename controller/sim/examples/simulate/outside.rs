@@ -1,96 +1,188 @@
-//! Other people in the same account.
+//! Other people in the same accounts.
 
-use driftless_core::Version;
 use driftless_core::cloud::Action;
-use driftless_core::model::Settings;
+use driftless_core::model::{Mapping, ParameterKind, ParameterSettings, Settings, Tags};
+use driftless_core::{Kind, Version};
 use fastrand::Rng;
 
-use crate::model::{Env, OWNER, TAKEN, TOKEN, Versioned, function_number};
+use crate::model::{BUILDS, Env, Id, Model, Resource, SANDBOX, SECRET, STORED_PASSWORD, TOKEN};
+use crate::site::{OWNER, SECRET_MARK, Site, THEIRS};
 use crate::world::World;
 
-/// The name of their tags and aliases.
-pub const THEIRS: &str = "theirs";
 const THEIR_CODE: &[(&str, &str)] = &[("app.py", THEIRS)];
-const RESOURCES: [&str; 2] = ["Queue", "Depth"];
+const STACK_RESOURCES: [&str; 3] = ["Queue", "Depth", "Store"];
 
-pub fn is_bystander(name: &str) -> bool {
-    name == TOKEN || function_number(name) == Some(TAKEN)
+fn hand_set(number: u16) -> String {
+    format!("{SECRET_MARK}-by-hand-{number}")
 }
 
-impl World {
-    /// A commit may ask for the name of these functions. One has no tag, and one belongs to another project.
-    pub fn add_bystanders(&self) {
+impl Site {
+    /// What is there before the first commit.
+    pub fn populate(&self, rng: &mut Rng) {
+        let (aws, password) = (self.aws(Id::Api), hand_set(0));
         let settings = Settings {
             runtime: Some("python3.13".to_owned()),
             handler: Some("app.handler".to_owned()),
-            role: Versioned::default().role(),
+            role: self.expand("arn:aws:iam::${account}:role/old"),
+            environment: [("PASSWORD".to_owned(), password.as_str().into())].into(),
             ..Settings::default()
         };
-        for env in self.policy.environments() {
-            self.aws.create_function(&env.function(TAKEN), THEIR_CODE, &settings).unwrap();
+        for id in [Id::Aliased, Id::Bare, Id::Taken] {
+            aws.create_function(&self.name(id), THEIR_CODE, &settings).unwrap();
         }
-        if self.rng.lock().bool() {
+        let version = aws.publish(&self.name(Id::Aliased)).unwrap();
+        aws.point_alias(&self.name(Id::Aliased), "live", version, None).unwrap();
+        let source = self.expand("arn:aws:kinesis:${region}:${account}:stream/old");
+        aws.add_bare_mapping(&self.name(Id::Bare), &Mapping { source, ..Mapping::default() }).unwrap();
+        if rng.bool() {
             let tags = [(OWNER.to_owned(), "other/test".to_owned())].into();
-            self.aws.write(&Env::Test.function(TAKEN), Action::TagFunction(tags)).unwrap();
+            aws.write(&self.name(Id::Taken), Action::TagFunction(tags)).unwrap();
         }
-        self.aws.set_parameter(TOKEN, "token-0").unwrap();
+
+        self.deploy_billing("9", &password).unwrap();
+        let (value, kind) = (password.as_str().into(), ParameterKind::SecureString);
+        let settings = ParameterSettings { value, kind, description: String::new(), kms_key: None };
+        aws.write(&self.name(Id::Password), Action::CreateParameter { settings, tags: Tags::new() }).unwrap();
+
+        let mut watch = self.watch.lock();
+        watch.foreign.insert((Id::Aliased, version));
+        Id::all()
+            .filter(|id| id.is_legacy())
+            .for_each(|id| watch.values.set_by_hand(id, &password, id == Id::Password));
+
+        self.rotate(0);
+        aws.set_parameter(STORED_PASSWORD, &format!("{SECRET_MARK}-stored")).unwrap();
+        aws.create_queue("trail");
+        let own = self.location.has_own_bucket.then(|| self.location.bucket());
+        for bucket in [self.uploads(), format!("{}-{SANDBOX}", self.uploads())].into_iter().chain(own) {
+            aws.put_object(&bucket, "empty", "").unwrap();
+        }
+    }
+
+    fn deploy_billing(&self, timeout: &str, password: &str) -> Option<()> {
+        let (id, parameters) = (Id::Billing, [("Timeout", timeout), ("Password", password)]);
+        self.aws(id).deploy_stack(&self.name(id), &Resource::new(id).template(id).to_string(), &parameters, &[]).ok()
+    }
+
+    fn rotate(&self, number: u16) {
+        let aws = self.aws(Id::Api);
+        aws.set_parameter(TOKEN, &format!("{SECRET_MARK}-{number}")).unwrap();
+        aws.set_secret(SECRET, &format!(r#"{{"key":"{SECRET_MARK}-{number}"}}"#));
+    }
+}
+
+impl World {
+    /// What CI does for a commit.
+    pub fn build(&self, model: &Model) {
+        let aws = self.sim.console(crate::model::REGIONS[0]);
+        for (id, resource) in &model.resources {
+            if let Some(key) = resource.build() {
+                aws.put_object(BUILDS, &key, resource.code.zip()).unwrap();
+            }
+            for site in self.sites.values().filter(|_| *id == Id::Image) {
+                let pinned = aws.push_image(&resource.code.image(site.location.region), &resource.code.to_string());
+                self.codes.lock().insert(pinned.rsplit(':').next().unwrap().into(), Some(resource.code));
+            }
+        }
     }
 
     /// One edit by hand, or one failure that lies in wait. AWS may refuse it, as when its target does not exist.
     pub fn meddle(&self, env: Env, rng: &mut Rng) {
-        let (aws, data, layer) = (&self.aws, env.name("data"), env.name("lib"));
-        let mut names = aws.functions();
-        names.retain(|name| Env::of(name) == env && !is_bystander(name));
-        let name = &rng.choice(names).unwrap_or_else(|| env.function(0));
-        let parameter = env.name(if rng.bool() { "note" } else { "version" });
-        let write = |name: &str, action| aws.write(name, action).is_ok();
+        let site = &self.sites[&env];
+        let targets = Id::all().filter(|id| *id != Id::Taken && !id.outlives_git() && site.exists(*id));
+        let Some(id) = rng.choice(targets.collect::<Vec<_>>()) else { return };
+        let (aws, name) = (site.aws(id), &site.name(id));
+        let write = |action| aws.write(name, action).is_ok();
+        // The alarm's cause may end with this.
+        self.checker(env).is_alarming();
 
-        let (what, is_done) = match rng.u8(..19) {
-            0..=2 => ("edits the timeout", aws.edit_settings(name, |it| it.timeout = 60).is_ok()),
-            3 => ("edits the code", aws.edit_code(name, THEIR_CODE).is_ok()),
-            4 => (
+        let (what, is_done) = match (id.kind(), rng.u8(..12)) {
+            (_, 0) => {
+                site.rotate(rng.u16(..));
+                return self.note(|| format!("SOMEONE rotates the token and the secret of {env}"));
+            }
+            (Kind::Function, 1..=3) => ("edits the timeout", aws.edit_settings(name, |it| it.timeout = 60).is_ok()),
+            (Kind::Function, 4) => ("edits the code", aws.edit_code(name, THEIR_CODE).is_ok()),
+            (Kind::Function, 5) => (
                 "publishes a version and moves the alias",
-                aws.alias(name, "live").and_then(|_| self.publish_theirs(name, "live")).is_some(),
+                site.alias(id, "live").and_then(|_| self.publish_theirs(site, id, "live")).is_some(),
             ),
-            5 => ("publishes a version with an alias of their own", self.publish_theirs(name, THEIRS).is_some()),
-            6 => ("adds a tag", write(name, Action::TagFunction([(THEIRS.to_owned(), "yes".to_owned())].into()))),
-            7 => ("deletes the function", write(name, Action::DeleteFunction)),
-            8 => ("deletes the alias", write(name, Action::DeleteAlias("live".into()))),
-            9 => ("deletes the URL", write(name, Action::DeleteUrl("live".into()))),
-            10 => ("rotates the token", aws.set_parameter(TOKEN, &format!("token-{}", rng.u16(..))).is_ok()),
-            11 => (
-                "edits a parameter",
-                aws.parameter(&parameter).is_some() && aws.set_parameter(&parameter, THEIRS).is_ok(),
-            ),
-            12 => ("deletes a parameter", write(&parameter, Action::DeleteParameter)),
-            13 => {
-                let version = rng.choice(aws.layer_versions(&layer));
-                ("deletes a layer version", version.is_some_and(|it| write(&layer, Action::DeleteLayer(Version(it)))))
+            (Kind::Function, 6) => {
+                ("publishes a version with an alias of their own", self.publish_theirs(site, id, THEIRS).is_some())
             }
-            14 => ("edits the queue", aws.drift_resource(&data, "Queue", &["VisibilityTimeout"]).is_ok()),
-            15 => ("deletes the stack monitor", aws.delete_stack(&env.name("monitor")).is_ok()),
-            16 => {
-                aws.fail_resource(rng.choice(RESOURCES).unwrap(), "simulated fault");
-                ("makes a stack's resource fail", true)
-            }
-            _ => {
+            (Kind::Function, 7) => ("adds a tag", write(Action::TagFunction([(THEIRS.into(), "yes".into())].into()))),
+            (Kind::Function, 8) => ("deletes it", write(Action::DeleteFunction)),
+            (Kind::Function, 9) => ("deletes the alias", write(Action::DeleteAlias("live".into()))),
+            (Kind::Function, 10) => ("deletes the URL", write(Action::DeleteUrl("live".into()))),
+            (Kind::Function, _) => {
                 aws.fail_next_update(name, "simulated fault");
                 ("makes the next update fail", true)
             }
+            (Kind::Parameter, ..8) => ("edits it", aws.set_parameter(name, THEIRS).is_ok()),
+            (Kind::Parameter, _) => ("deletes it", write(Action::DeleteParameter)),
+            (Kind::Layer, _) => {
+                let version = rng.choice(aws.layer_versions(name));
+                ("deletes a version", version.is_some_and(|it| write(Action::DeleteLayer(Version(it)))))
+            }
+            (Kind::Stack, ..6) => {
+                aws.fail_resource(rng.choice(STACK_RESOURCES).unwrap(), "simulated fault");
+                ("makes a resource fail", true)
+            }
+            (Kind::Stack, _) if id == Id::Monitor => ("deletes it", aws.delete_stack(name).is_ok()),
+            (Kind::Stack, _) => ("edits the queue", aws.drift_resource(name, "Queue", &["VisibilityTimeout"]).is_ok()),
         };
         if is_done {
             self.note(|| format!("SOMEONE {what} ({name})"));
+            let mut checker = self.checker(env);
+            checker.meddled_with(id);
+            if id.kind() == Kind::Parameter || !site.exists(id) {
+                checker.watch.values.forget(id);
+            }
+        }
+    }
+
+    /// Sets a field that the live release and the branch leave to people.
+    pub fn set_by_hand(&self, env: Env, rng: &mut Rng) {
+        let mut checker = self.checker(env);
+        let (site, live) = (checker.site, checker.live().filter(|_| checker.is_at_rest()).unwrap_or_default());
+        let ignored = live.resources.iter().filter(|(id, it)| it.ignores && site.exists(**id)).map(|(id, _)| *id);
+        let Some(id) = rng.choice(ignored.collect::<Vec<_>>()) else { return };
+        let (aws, name, value) = (site.aws(id), &site.name(id), hand_set(rng.u16(..)));
+        let set = |it: &mut Settings| drop(it.environment.insert("PASSWORD".to_owned(), value.as_str().into()));
+        let is_done = match id.kind() {
+            Kind::Function => aws.edit_settings(name, set).is_ok(),
+            Kind::Stack => site.stack_setting(id).and_then(|timeout| site.deploy_billing(&timeout, &value)).is_some(),
+            _ => aws.set_parameter(name, &value).is_ok(),
+        };
+        if is_done && site.hand_set_value(id).as_ref() == Some(&value) {
+            self.note(|| format!("SOMEONE sets {value} ({name})"));
+            let is_encrypted = site.parameter(id).is_some_and(|it| it.kind == ParameterKind::SecureString);
+            checker.watch.values.set_by_hand(id, &value, is_encrypted);
+            checker.meddled_with(id);
+        }
+    }
+
+    /// As a lifecycle rule would.
+    pub fn expire_objects(&self, env: Env, rng: &mut Rng) {
+        let (site, folder) = (&self.sites[&env], rng.choice(["/releases/", "/artifacts/"]).unwrap());
+        let is_all = rng.bool();
+        for key in site.objects().iter().filter(|key| key.contains(folder) && (is_all || rng.bool())) {
+            self.note(|| format!("SOMEONE deletes {key:.30}"));
+            site.aws(Id::Api).delete_object(&site.location.bucket(), key).unwrap();
         }
     }
 
     pub fn mend_resources(&self) {
-        RESOURCES.iter().for_each(|resource| self.aws.mend_resource(resource));
+        for site in self.sites.values() {
+            STACK_RESOURCES.iter().for_each(|resource| site.aws(Id::Data).mend_resource(resource));
+        }
     }
 
-    fn publish_theirs(&self, name: &str, alias: &str) -> Option<()> {
-        self.aws.edit_code(name, THEIR_CODE).ok()?;
-        let version = self.aws.publish(name).ok()?;
-        self.checker.lock().foreign.insert((name.to_owned(), version));
-        self.aws.point_alias(name, alias, version, None).ok()
+    fn publish_theirs(&self, site: &Site, id: Id, alias: &str) -> Option<()> {
+        let (aws, name) = (site.aws(id), &site.name(id));
+        aws.edit_code(name, THEIR_CODE).ok()?;
+        let version = aws.publish(name).ok()?;
+        site.watch.lock().foreign.insert((id, version));
+        aws.point_alias(name, alias, version, None).ok()
     }
 }

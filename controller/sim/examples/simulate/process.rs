@@ -1,109 +1,105 @@
-//! One driftless process and its way to AWS. Every fault of a call, a clock or a process happens here.
+//! One driftless process. Every fault of a call, a clock or a process happens here.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use driftless_core::cloud::{Action, AlarmState, Answer, CloudError, ErrorKind, Query, Read, Reply, Write};
-use driftless_core::model::{Home, Object};
-use driftless_core::notify::Post;
-use driftless_core::trail::Queue;
-use driftless_core::{Place, Region, Version};
-use driftless_engine::Engine;
-use driftless_engine::ports::*;
+use driftless_core::Region;
+use driftless_core::cloud::{CloudError, ErrorKind};
+use driftless_core::model::Home;
+use driftless_core::notify::Keyring;
+use driftless_engine::ports::{Clock, Cloud, Connector, Fence, Notice, Reporter};
+use driftless_engine::{Engine, Order};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::model::Env;
+use crate::link::Link;
+use crate::model::ACCOUNTS;
+use crate::weather::{Moment, Service, Weather};
 use crate::world::World;
 
-/// How old the answer to a stale read can be.
-const STALENESS: Duration = Duration::from_secs(2);
-
-/// The faults in force. Rates are per thousand calls.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Weather {
-    pub throttled: u32,
-    pub unavailable: u32,
-    pub denied: u32,
-    pub lost: u32,
-    pub stale: u32,
-    /// Per thousand writes, as is `freezes`.
-    pub crashes: u32,
-    pub freezes: u32,
-    /// Every call to this service fails in this way.
-    pub outage: Option<(Service, ErrorKind)>,
-    /// The most milliseconds that a call takes each way, beyond the usual.
-    pub jitter: u64,
-    /// The most seconds by which a new process's clock is off.
-    pub skew: i64,
-    /// A crash at the write with this number.
-    pub crash_at: Option<(usize, Moment)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    Before,
-    After,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    /// Lambda, CloudFormation and SSM.
-    Resources,
-    Storage,
-    /// Alarms and invocations.
-    Checks,
-}
+/// How long a process that can read the bucket may take to act on what is new there.
+const HEARS_WITHIN: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Sort {
+pub enum Sort {
     Read,
     Write,
     /// It carries a revision or an ETag, so it must do no harm however late it arrives.
     Conditional,
 }
 
+/// What a process may write to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Nothing,
+    Sandbox,
+    Environments,
+}
+
 pub struct Process {
-    world: Arc<World>,
+    pub world: Arc<World>,
     me: Weak<Self>,
     pub name: String,
+    pub reach: Reach,
+    /// The command that its first write to the bucket stores.
+    pub order: Mutex<Option<Order>>,
+    /// Whether a person goes by the statuses that it reports.
+    is_heeded: bool,
+    started: Duration,
     skew: SignedDuration,
-    pub killed: CancellationToken,
+    killed: CancellationToken,
     /// Until then it neither sends nor hears anything.
-    pub thaws: Mutex<Instant>,
+    thaws: Mutex<Instant>,
 }
 
 impl Process {
-    pub fn start(world: &Arc<World>, command: &str) -> Arc<Self> {
-        let (mut processes, most) = (world.processes.lock(), world.weather.lock().skew);
+    pub fn start(world: &Arc<World>, command: &'static str, reach: Reach) -> Arc<Self> {
+        let (mut processes, most) = (world.processes.lock(), world.weather().skew);
         let process = Arc::new_cyclic(|me| Self {
             world: world.clone(),
             me: me.clone(),
-            name: format!("{command}-{}", processes.len()),
+            name: format!("{}-{}", command.replace(" --", "-"), processes.len()),
+            reach,
+            order: Mutex::default(),
+            is_heeded: matches!(command, "run" | "apply"),
+            started: world.elapsed(),
             skew: SignedDuration::from_secs(world.rng.lock().i64(-most..=most)),
             killed: CancellationToken::new(),
             thaws: Instant::now().into(),
         });
         processes.push(process.me.clone());
+        world.commands.lock().insert(command);
         process.note(|| format!("starts, with its clock off by {:#}", process.skew));
         process
     }
 
-    /// `None` if it crashed.
-    pub async fn live<T>(
-        self: &Arc<Self>,
-        shutdown: CancellationToken,
-        work: impl AsyncFnOnce(Arc<Engine>) -> T,
-    ) -> Option<T> {
+    pub fn engine(self: &Arc<Self>) -> Engine {
         let mut engine = Engine::new(self.clone(), self.clone(), self.clone(), self.name.clone()).without_threads();
-        engine.shutdown = shutdown;
-        self.killed.run_until_cancelled(work(Arc::new(engine))).await
+        let variables = itertools::iproduct!(["SLACK", "WEBHOOK", "GITHUB", "GITLAB"], ["URL", "TOKEN"]);
+        let address = "https://ops.example/shop/shop".to_owned();
+        engine.receivers = Keyring::new(
+            variables.map(|(kind, part)| (format!("DRIFTLESS_NOTIFY_{kind}_OPS_{part}"), address.clone())),
+        );
+        engine
+    }
+
+    /// `None` if it crashed.
+    pub async fn live<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.killed.run_until_cancelled(work).await
+    }
+
+    pub fn has_been_awake_since(&self, since: Duration) -> bool {
+        *self.thaws.lock() <= self.world.started + since
+    }
+
+    /// Whether it must know by now of what was stored then.
+    pub fn has_heard_of(&self, stored: Duration) -> bool {
+        let Some(since) = self.world.elapsed().checked_sub(HEARS_WITHIN) else { return stored < self.started };
+        let could_read = self.has_been_awake_since(since) && self.world.climate.lock().had_storage_since(since);
+        stored < self.started || stored < since && could_read
     }
 
     pub fn kill(&self) {
@@ -117,11 +113,11 @@ impl Process {
         *self.thaws.lock() = Instant::now() + span;
     }
 
-    fn note(&self, line: impl FnOnce() -> String) {
+    pub fn note(&self, line: impl FnOnce() -> String) {
         self.world.note(|| format!("{} {}", self.name, line()));
     }
 
-    fn chance(&self, per_thousand: u32) -> bool {
+    pub fn chance(&self, per_thousand: u32) -> bool {
         per_thousand > 0 && self.world.rng.lock().u32(..1000) < per_thousand
     }
 
@@ -156,7 +152,7 @@ impl Process {
         outage.map(|(_, kind)| kind).or_else(|| rates.into_iter().find(|(rate, _)| self.chance(*rate)).map(|it| it.1))
     }
 
-    async fn call<T>(
+    pub async fn call<T>(
         &self,
         (service, sort): (Service, Sort),
         what: impl Fn() -> String,
@@ -165,7 +161,7 @@ impl Process {
     ) -> Result<T, CloudError> {
         self.awake().await;
         fence()?;
-        let weather = *self.world.weather.lock();
+        let weather = self.world.weather();
         let is_write = sort != Sort::Read;
         if is_write && self.chance(weather.freezes) {
             self.freeze();
@@ -175,7 +171,7 @@ impl Process {
         }
         self.travel(&weather).await;
 
-        let number = if is_write { self.world.checker.lock().count_write() } else { 0 };
+        let number = if is_write { self.world.count_write() } else { 0 };
         if is_write {
             self.crash_if_due(&weather, number, Moment::Before).await;
         }
@@ -201,7 +197,7 @@ impl Process {
         result
     }
 
-    async fn unfenced<T>(
+    pub async fn unfenced<T>(
         &self,
         how: (Service, Sort),
         what: impl Fn() -> String,
@@ -219,10 +215,12 @@ impl Clock for Process {
 
 impl Reporter for Process {
     fn report(&self, home: &Home, notice: Notice<'_>) {
-        match notice {
+        match (notice, home.name.as_str().parse()) {
             _ if self.killed.is_cancelled() => {}
-            Notice::Happened(event) => self.note(|| format!("{}: {}", home.name, event.what)),
-            Notice::Status(status) => self.world.check_status(self, Env::of(home.name.as_str()), status),
+            (Notice::Happened(event), _) => self.note(|| format!("{}: {}", home.name, event.what)),
+            (Notice::Status(status), Ok(env)) if self.is_heeded => {
+                self.world.judge(self.world.checker(env).check_status(self, status));
+            }
             _ => {}
         }
     }
@@ -230,167 +228,8 @@ impl Reporter for Process {
 
 #[async_trait]
 impl Connector for Process {
-    async fn connect(&self, _: &Region, _: Option<&str>) -> Result<Arc<dyn Cloud>, CloudError> {
-        Ok(self.me.upgrade().unwrap())
-    }
-}
-
-#[async_trait]
-impl Cloud for Process {
-    fn identity(&self) -> &Identity {
-        self.world.cloud.identity()
-    }
-
-    async fn read(&self, read: &Read, priority: Priority) -> Result<Answer, CloudError> {
-        let what = || format!("reads {:?} of {}", read.query, read.place.name);
-        let answer = async {
-            let (answer, rate) = (self.world.cloud.read(read, priority).await?, self.world.weather.lock().stale);
-            // Of what CloudFormation answers, only the description of a stack lags.
-            if rate == 0
-                || matches!(read.query, Query::Stack(ref query) if *query != driftless_core::cloud::StackQuery::Describe)
-            {
-                return Ok(answer);
-            }
-            let mut answers = self.world.answers.lock();
-            match answers.get(read).filter(|(at, old)| at.elapsed() < STALENESS && *old != answer && self.chance(rate))
-            {
-                Some((_, old)) => {
-                    self.note(|| format!("{} -> STALE", what()));
-                    return Ok(old.clone());
-                }
-                None => answers.insert(read.clone(), (Instant::now(), answer.clone())),
-            };
-            Ok(answer)
-        };
-        self.unfenced((Service::Resources, Sort::Read), what, answer).await
-    }
-
-    async fn write(&self, write: &Write, priority: Priority, fence: Fence<'_>) -> Result<Reply, CloudError> {
-        let sort = match write.action {
-            Action::UpdateCode { .. } | Action::UpdateSettings { .. } => Sort::Conditional,
-            Action::PublishVersion { .. } | Action::MoveAlias { .. } => Sort::Conditional,
-            _ => Sort::Write,
-        };
-        let act = async {
-            let (objection, shares) = (self.world.objection(write), self.world.shares(write));
-            let reply = self.world.cloud.write(write, priority, &|| Ok(())).await?;
-            self.world.check_write(write, &reply, objection, &shares);
-            Ok(reply)
-        };
-        self.call((Service::Resources, sort), || describe(write), fence, act).await
-    }
-
-    async fn function_page(
-        &self,
-        region: &Region,
-        marker: Option<String>,
-        priority: Priority,
-    ) -> Result<FunctionPage, CloudError> {
-        let act = self.world.cloud.function_page(region, marker, priority);
-        self.unfenced((Service::Resources, Sort::Read), || "lists functions".to_owned(), act).await
-    }
-
-    async fn alarms(&self, _: &Region, names: &[String]) -> Result<BTreeMap<String, AlarmState>, CloudError> {
-        let state = |name| if self.world.is_alarming(Env::of(name)) { AlarmState::Firing } else { AlarmState::Ok };
-        let act = async { Ok(names.iter().map(|name| (name.clone(), state(name))).collect()) };
-        self.unfenced((Service::Checks, Sort::Read), || "reads alarms".to_owned(), act).await
-    }
-
-    async fn resolve_image(&self, uri: &str) -> Result<Option<String>, CloudError> {
-        self.world.cloud.resolve_image(uri).await
-    }
-
-    async fn invoke(&self, function: &Place, version: Version, payload: &str) -> Result<Invocation, CloudError> {
-        let act = self.world.cloud.invoke(function, version, payload);
-        self.unfenced((Service::Checks, Sort::Read), || format!("invokes {}:{version}", function.name), act).await
-    }
-
-    async fn logs(&self, group: &Place, since: Timestamp, token: Option<&str>) -> Result<LogPage, CloudError> {
-        self.world.cloud.logs(group, since, token).await
-    }
-
-    async fn post(&self, post: &Post) -> Result<u16, String> {
-        self.world.cloud.post(post).await
-    }
-
-    async fn find_queue(&self, queue: &Queue) -> Result<Place, CloudError> {
-        self.world.cloud.find_queue(queue).await
-    }
-
-    async fn receive(&self, queue: &Place) -> Result<Vec<Letter>, CloudError> {
-        self.world.cloud.receive(queue).await
-    }
-
-    async fn acknowledge(&self, queue: &Place, letters: &[Letter]) -> Result<(), CloudError> {
-        self.world.cloud.acknowledge(queue, letters).await
-    }
-
-    async fn probe(&self, url: &str) -> Result<u16, String> {
-        self.world.cloud.probe(url).await
-    }
-}
-
-#[async_trait]
-impl Storage for Process {
-    async fn create_bucket(&self, bucket: &Bucket) -> Result<(), CloudError> {
-        let act = self.world.cloud.create_bucket(bucket);
-        self.unfenced((Service::Storage, Sort::Write), || "creates the bucket".to_owned(), act).await
-    }
-
-    async fn get(&self, bucket: &Bucket, key: &str, known: Option<&ETag>) -> Result<Fetched, CloudError> {
-        let act = self.world.cloud.get(bucket, key, known);
-        self.unfenced((Service::Storage, Sort::Read), || format!("gets {key:.30}"), act).await
-    }
-
-    async fn put(&self, bucket: &Bucket, key: &str, body: Bytes, condition: &Condition) -> Result<ETag, CloudError> {
-        let act = async {
-            let etag = self.world.cloud.put(bucket, key, body.clone(), condition).await?;
-            self.world.check_document(key, &body);
-            Ok(etag)
-        };
-        self.unfenced((Service::Storage, Sort::Conditional), || format!("puts {key:.30}"), act).await
-    }
-
-    async fn upload(&self, bucket: &Bucket, key: &str, file: &Path) -> Result<(), CloudError> {
-        let act = self.world.cloud.upload(bucket, key, file);
-        self.unfenced((Service::Storage, Sort::Write), || format!("uploads {key:.30}"), act).await
-    }
-
-    async fn download(&self, object: &Object, to: &Path, limit: u64) -> Result<bool, CloudError> {
-        self.world.cloud.download(object, to, limit).await
-    }
-
-    async fn exists(&self, object: &Object) -> Result<bool, CloudError> {
-        self.world.cloud.exists(object).await
-    }
-
-    async fn etags(&self, bucket: &Bucket, skipped: &str) -> Result<BTreeMap<String, ETag>, CloudError> {
-        let act = self.world.cloud.etags(bucket, skipped);
-        self.unfenced((Service::Storage, Sort::Read), || "lists ETags".to_owned(), act).await
-    }
-
-    async fn list(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>, CloudError> {
-        let act = self.world.cloud.list(bucket, prefix);
-        self.unfenced((Service::Storage, Sort::Read), || format!("lists {prefix}"), act).await
-    }
-
-    async fn delete(&self, bucket: &Bucket, keys: &[String]) -> Result<(), CloudError> {
-        let what = || keys.iter().fold("deletes".to_owned(), |line, key| format!("{line} {key:.30}"));
-        self.unfenced((Service::Storage, Sort::Write), what, self.world.cloud.delete(bucket, keys)).await
-    }
-}
-
-fn describe(Write { place, action }: &Write) -> String {
-    let name = &place.name;
-    match action {
-        Action::MoveAlias { alias, version, canary: Some(canary), .. } => {
-            format!("MoveAlias {name}:{alias} to {version}, and {}% to {}", canary.percent(), canary.version)
-        }
-        Action::MoveAlias { alias, version, .. } | Action::CreateAlias { alias, version } => {
-            format!("{} {name}:{alias} to {version}", <&str>::from(action))
-        }
-        Action::DeleteVersion(version) | Action::DeleteLayer(version) => format!("DeleteVersion {name}:{version}"),
-        Action::Stack(action) => format!("{} {name}", action.action()),
-        _ => format!("{} {name}", <&str>::from(action)),
+    async fn connect(&self, _: &Region, role: Option<&str>) -> Result<Arc<dyn Cloud>, CloudError> {
+        let cloud = self.world.sim.observer(ACCOUNTS[usize::from(role.is_some())]);
+        Ok(Arc::new(Link { process: self.me.upgrade().unwrap(), cloud }))
     }
 }

@@ -8,7 +8,7 @@ use crate::world::{Outcome, Refusal, Scope, valid};
 
 pub(crate) struct Layer {
     live: LiveLayer,
-    unzipped: u128,
+    code: Code,
 }
 
 fn find<'a>(scope: &'a Scope, name: &str, version: Version) -> Option<&'a Layer> {
@@ -17,6 +17,10 @@ fn find<'a>(scope: &'a Scope, name: &str, version: Version) -> Option<&'a Layer>
 
 pub(crate) fn get(scope: &Scope, name: &str, version: Version) -> Option<LiveLayer> {
     Some(find(scope, name, version)?.live.clone())
+}
+
+pub(crate) fn code<'a>(scope: &'a Scope, name: &str, version: Version) -> Option<&'a Code> {
+    Some(&find(scope, name, version)?.code)
 }
 
 pub(crate) fn versions(scope: &Scope, name: &str) -> Vec<Version> {
@@ -30,7 +34,7 @@ pub(crate) fn publish(scope: &mut Scope, name: &str, code: Code, settings: &Laye
     valid(!code.is_image(), "a layer is a zip")?;
     let lambda = &mut scope.here.lambda;
     let version = lambda.layer_numbers.next(name);
-    let layer = Layer { live: LiveLayer { code: code.sha, settings: settings.clone() }, unzipped: code.unzipped };
+    let layer = Layer { live: LiveLayer { code: code.sha.clone(), settings: settings.clone() }, code };
     lambda.layers.entry(name.to_owned()).or_default().insert(version, layer);
     Ok(version)
 }
@@ -52,5 +56,5 @@ pub(super) fn attachable(scope: &Scope, arn: &str) -> Outcome<u128> {
         return Ok(0);
     }
     let version = Version(number.parse().map_err(|_| refusal())?);
-    Ok(find(scope, name, version).ok_or_else(refusal)?.unzipped)
+    Ok(find(scope, name, version).ok_or_else(refusal)?.code.unzipped)
 }

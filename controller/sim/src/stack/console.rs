@@ -98,6 +98,11 @@ impl Console {
         self.edit(name, |scope| scope.here.stacks.top(name).map(|stack| stack.status = status))
     }
 
+    /// The stack's next creation, update or deletion takes this long.
+    pub fn slow_stack(&self, name: &str, length: std::time::Duration) {
+        self.enter(|scope| scope.here.stacks.slow.insert(name.to_owned(), length));
+    }
+
     /// Until [`Self::mend_resource`], creating, changing or deleting a resource with this logical id fails, in any stack.
     pub fn fail_resource(&self, logical_id: &str, reason: &str) {
         self.enter(|scope| scope.here.stacks.doomed.insert(logical_id.to_owned(), reason.to_owned()));

@@ -26,6 +26,8 @@ pub(crate) struct Stacks {
     events: BTreeMap<String, Vec<StackEvent>>,
     /// Why any change to a resource with this logical id fails.
     doomed: BTreeMap<String, String>,
+    /// How long the next operation on each of these stacks takes, in place of the usual time.
+    slow: BTreeMap<String, Duration>,
     epoch: Option<Instant>,
     last_time: Timestamp,
 }

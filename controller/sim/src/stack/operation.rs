@@ -96,7 +96,8 @@ fn begin(
     reason: String,
     built: Built,
 ) -> Outcome {
-    let (changed_at, ends) = (timestamp(scope), scope.now + scope.options.stack_time);
+    let length = scope.here.stacks.slow.remove(name).unwrap_or(scope.options.stack_time);
+    let (changed_at, ends) = (timestamp(scope), scope.now + length);
     let stack = scope.here.stacks.top(name)?;
     stack.change_sets.iter_mut().for_each(|change_set| change_set.outdate());
     (stack.status, stack.changed_at) = (running, changed_at);
