@@ -66,7 +66,7 @@ impl Importer<'_> {
         if template.contains(KEEP) {
             self.require_fillable(&template, text, &document, remote.resources(&live.id)?, name)?;
             described.notes.push(format!(
-                "its template has {KEEP} in place of the values of variables, which stay as the stack has them. To \
+                "its template has {KEEP} in place of variables and passwords, which stay as the stack has them. To \
                  manage one, pass it as a `NoEcho` parameter, with ${{ssm:/its/path}}"
             ));
         }
@@ -77,7 +77,8 @@ impl Importer<'_> {
         set(entry, "template", &path);
         set(entry, "capabilities", &capabilities(&Template::new(&path, &template)));
         set(entry, "role", &live.role);
-        set(entry, "terminationProtection", &live.protected.then_some(true));
+        // Detached functions still use its roles and its API, which the other tool's command to delete it would take.
+        set(entry, "terminationProtection", &(live.protected || self.selection.detach).then_some(true));
         Ok(Stack { described, path, template, without_functions, detached })
     }
 

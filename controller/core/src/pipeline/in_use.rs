@@ -1,88 +1,19 @@
-//! Defers what a commit takes away while it is still in use: a resource whose deletion waits for an approval, with all
-//! that it reads, and a stack's outputs until their consumers have left or moved on. A later rollout carries these out.
+//! Keeps a stack's outputs and resources until their consumers have left or moved on. A later rollout drops them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::facts::unless_lost;
-use super::holds::unmixable;
-use super::{Known, Situation, Target};
-use crate::mix::Mix;
+use super::Situation;
 use crate::model::{Body, Deferred, Definition, Source, Stack};
-use crate::report::Waiting;
-use crate::state::{Address, Part, is_mass_deletion};
+use crate::state::{Address, Part};
 use crate::template::Interface;
 use crate::templated::tree::{Node, Pair, Value};
-use crate::{CommitId, Kind, Outline, Reference, ResourceKey, Templated};
+use crate::{Kind, Outline, Reference, ResourceKey, Templated};
 
 impl Situation<'_> {
-    /// Adds to `waiting` the approval that the deletions need.
-    pub(super) fn deferring_removals(&self, target: Target, waiting: &mut Vec<Waiting>) -> Known<Target> {
-        // An environment whose release is lost must still be able to take a new one.
-        let Some(live) = self.live_release().or_else(unless_lost)? else { return Ok(target) };
-        if live.content == target.outline.content && live.blueprint.deferred.is_empty() {
-            return Ok(target);
-        }
-        let Target { mut intent, outline } = target;
-        let committed = outline.as_committed();
-        let (deletions, losses) = self.unapproved_deletions(&live, &committed, &intent.commit.id);
-        if !losses.is_empty() {
-            waiting
-                .push(Waiting::Destructive { commit: intent.commit.id.clone(), changes: losses.into_iter().collect() });
-        }
-        // The traffic of this commit has been watched already.
-        let is_live = self.state.live().is_some_and(|live| live.intent.commit == intent.commit);
-        intent.hurried |= is_live && live.outline.as_committed().content == committed.content;
-
-        let mut outline = committed.clone();
-        if !deletions.is_empty() {
-            let mut mix = Mix::new(&committed);
-            for (key, deletion) in deletions {
-                let key = mix.keep(&live, &key);
-                mix.blueprint.deferred.insert(key, deletion);
-            }
-            outline = Arc::new(mix.finish().map_err(unmixable)?);
-        }
-        Ok(Target { intent, outline: self.with_outputs_in_use(&live, outline) })
-    }
-
-    /// The resources of `live` that must stay, and what deleting them would lose.
-    fn unapproved_deletions(
-        &self,
-        live: &Outline,
-        target: &Outline,
-        commit: &CommitId,
-    ) -> (BTreeMap<ResourceKey, Deferred>, Vec<String>) {
-        let size = live.blueprint.resources.keys().filter(|key| !key.key.is_generated()).count();
-        let departure = |key: &ResourceKey| match live.blueprint.deferred.get(key) {
-            Some(Deferred::Deletion { commit, among }) => (commit.clone(), *among),
-            _ => (commit.clone(), size),
-        };
-        let is_dropped = |key: &ResourceKey| live.address(key).is_some_and(|address| target.key_of(&address).is_none());
-        let dropped = live.addresses().filter(|(key, _)| is_dropped(key));
-        let dropped: Vec<_> =
-            dropped.filter_map(|(key, address)| Some((key, self.state.inventory.get_key_value(&address)?))).collect();
-        let counted = dropped.iter().filter(|(_, (_, record))| record.counts_as_deletion());
-        let is_mass_deletion = is_mass_deletion(counted.map(|(key, _)| departure(key).1));
-
-        let (mut staying, mut losses) = (Vec::new(), Vec::new());
-        for (key, (address, record)) in dropped {
-            let is_approved = || self.controls.approves_destruction(self.state, [commit, &departure(key).0]);
-            if let Some(loss) = record.loss(address, true, is_mass_deletion).filter(|_| !is_approved()) {
-                staying.push(key.clone());
-                losses.push(loss);
-            }
-        }
-        let deletion = |key: ResourceKey| {
-            let (commit, among) = departure(&key);
-            (key, Deferred::Deletion { commit, among })
-        };
-        (live.with_all_read(staying, is_dropped).into_iter().map(deletion).collect(), losses)
-    }
-
-    fn with_outputs_in_use(&self, live: &Outline, target: Arc<Outline>) -> Arc<Outline> {
+    pub(super) fn with_outputs_in_use(&self, live: &Outline, target: Arc<Outline>) -> Arc<Outline> {
         let stacks = target.addresses().take_while(|(key, _)| key.kind == Kind::Stack);
         let widen = |(key, address): (&ResourceKey, Address)| {
             let old = live
@@ -95,6 +26,9 @@ impl Situation<'_> {
             let read = if dropped.is_empty() { BTreeSet::new() } else { outputs_read(live, old) };
             let is_whole = is_imported || live.blueprint.deferred.contains_key(old) && self.awaits_pruning(&address);
             let kept = if is_whole { dropped } else { &dropped & &read };
+            if kept.is_empty() && !is_whole && !has_leaving_dependant(live, old, &target) {
+                return None;
+            }
             Some((key.clone(), after.clone(), with_outputs(after, &before, &kept, is_imported)?))
         };
         let widened: Vec<_> = stacks.filter_map(widen).collect();
@@ -118,6 +52,15 @@ impl Situation<'_> {
                 || loose.any(|wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_)))
         })
     }
+}
+
+/// Whether a resource that the commit drops has the stack in `dependsOn`, and so may use any part of it by name.
+fn has_leaving_dependant(live: &Outline, stack: &ResourceKey, target: &Outline) -> bool {
+    let stays = |key: &&ResourceKey| !matches!(target.blueprint.deferred.get(*key), Some(Deferred::Deletion { .. }));
+    live.addresses().any(|(key, address)| {
+        live.definition(key).is_some_and(|it| it.depends_on.contains(stack))
+            && target.key_of(&address).filter(stays).is_none()
+    })
 }
 
 /// Whether a stack whose deletion waits imports one of this stack's exports.
@@ -152,14 +95,14 @@ fn outputs_read(outline: &Outline, stack: &ResourceKey) -> BTreeSet<String> {
         .collect()
 }
 
-/// `after`, with these outputs of `before` and the resources that it has dropped. `None` if there are no outputs.
+/// `after`, with these outputs of `before` and the resources that it has dropped. `None` if that adds nothing.
 fn with_outputs(
     after: &Definition,
     before: &Definition,
     outputs: &BTreeSet<String>,
     exports: bool,
 ) -> Option<Definition> {
-    let (new, old) = (stack_of(after).filter(|_| !outputs.is_empty())?, stack_of(before)?);
+    let (new, old) = (stack_of(after)?, stack_of(before)?);
     let (Source::Template(template), Source::Template(earlier)) = (&new.template, &old.template) else { return None };
     let (union, parameters) = template.with_dropped(earlier, outputs, exports)?;
 

@@ -2,6 +2,7 @@
 
 mod choose;
 mod commands;
+mod deletions;
 mod direct;
 mod facts;
 mod follow;

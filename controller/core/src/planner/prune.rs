@@ -21,6 +21,8 @@ pub struct Pruning {
     pub rounds: Vec<Vec<Address>>,
     /// Wiring to delete, of functions that stay.
     pub wires: BTreeMap<Address, Vec<Wire>>,
+    /// The functions that were rejected or rolled back, and whose deletion waits.
+    pub withdrawn: Vec<Address>,
     /// What stays for now, and what it needs.
     pub held: BTreeSet<Address>,
     pub waiting: Option<Waiting>,
@@ -36,15 +38,18 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
 
     let mut pruning = Pruning::default();
     let mut unapproved = Vec::new();
+    let is_paused = |it: &Owned| !cx.terms.confirmed && cx.controls.pauses(cx.state, it.address);
     for (owned, loss) in leaving.iter().zip(all(leaving.iter().map(|owned| loss(cx, owned, is_mass_deletion)))?) {
         let commit = owned.record.departed.as_ref().map_or(&cx.terms.commit, |departure| &departure.commit);
         if let Some(loss) = loss.filter(|_| !cx.may_destroy(commit)) {
             unapproved.push(loss);
+            let is_withdrawn = owned.address.kind == Kind::Function && owned.record.is_withdrawn();
+            pruning.withdrawn.extend((is_withdrawn && !is_paused(owned)).then(|| owned.address.clone()));
             hold(cx.state, owned.address, &mut pruning.held);
         }
     }
     // Nothing is taken from what is paused, or from what has not returned to its release and may still use it.
-    let is_paused = |it: &Owned| !cx.terms.confirmed && cx.controls.pauses(cx.state, it.address);
+
     let unsettled: BTreeSet<Address> =
         cx.state.unsettled(cx.release).iter().filter_map(|node| cx.release.address(&node.resource())).collect();
     let is_left_alone = |it: &Owned| is_paused(it) || unsettled.contains(it.address);

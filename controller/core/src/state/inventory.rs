@@ -130,6 +130,11 @@ impl Record {
         self.adopted || self.retain
     }
 
+    /// For one that the live release lacks: whether its rollout was given up or rolled back.
+    pub fn is_withdrawn(&self) -> bool {
+        self.departed.as_ref().is_none_or(|departure| departure.rolled_back)
+    }
+
     pub fn stamp(&self, node: &Node) -> Option<Stamp> {
         match node {
             Node::Resource(_) => self.deployed,
@@ -167,6 +172,9 @@ pub struct Departure {
     pub release: ReleaseId,
     /// How many resources that release had.
     pub among: usize,
+    /// A rollback dropped it.
+    #[serde(default, rename = "rolledBack", skip_serializing_if = "is_default")]
+    pub rolled_back: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

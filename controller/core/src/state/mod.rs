@@ -112,10 +112,18 @@ impl State {
         current.map(|deployment| deployment.release).chain(self.departing().map(|(_, release)| release)).collect()
     }
 
-    /// What has left git and is not deleted yet, with the last release that had it.
+    /// What has left git and is kept running until it is deleted, with the last release that had it.
     pub fn departing(&self) -> impl Iterator<Item = (&Address, ReleaseId)> {
-        let records = self.inventory.iter().filter(|(_, record)| !record.is_restoring());
+        let records = self.inventory.iter().filter(|(_, record)| !record.is_restoring() && !record.is_withdrawn());
         records.filter_map(|(address, record)| Some((address, record.departed.as_ref()?.release)))
+    }
+
+    /// How many resources and pieces of wiring have left git and are not deleted yet.
+    pub fn leftovers(&self) -> usize {
+        self.inventory
+            .values()
+            .map(|it| usize::from(it.departed.is_some()) + it.function.loose.values().flatten().count())
+            .sum()
     }
 
     pub fn record(&self, outline: &Outline, key: &ResourceKey) -> Option<&Record> {

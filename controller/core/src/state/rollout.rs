@@ -144,12 +144,13 @@ impl State {
         let changed = release.changes_since(before.map(|it| it.outline.as_ref()));
 
         self.undo_adoptions_since(&deployment, release);
-        if before.is_none() {
-            self.depart_from_lost(release, commit);
-        }
-        if let Some(before) = before {
-            self.depart(before, release, commit);
-            self.verified.rename(&release.renames_since(before));
+        let rolled_back = deployment.intent.cause == Cause::Rollback;
+        match before {
+            Some(before) => {
+                self.depart(before, release, commit, rolled_back);
+                self.verified.rename(&release.renames_since(before));
+            }
+            None => self.depart_from_lost(release, commit, rolled_back),
         }
         for (key, address) in release.addresses() {
             let Some(record) = self.inventory.get_mut(&address) else { continue };
@@ -189,15 +190,15 @@ impl State {
     }
 
     /// Notes which resources `commit` has dropped.
-    pub fn depart(&mut self, before: &Release, after: &Outline, commit: &CommitId) {
+    pub fn depart(&mut self, before: &Release, after: &Outline, commit: &CommitId, rolled_back: bool) {
         let among = before.blueprint.resources.keys().filter(|key| !key.key.is_generated()).count();
-        let departure = Departure { commit: commit.clone(), release: before.id, among };
+        let departure = Departure { commit: commit.clone(), release: before.id, among, rolled_back };
 
         for (key, address) in before.addresses().filter(|(_, address)| after.key_of(address).is_none()) {
             if let Some(record) = self.inventory.get_mut(&address) {
                 record.departed = Some(match before.blueprint.deferred.get(key) {
                     Some(Deferred::Deletion { commit, among }) => {
-                        Departure { commit: commit.clone(), among: *among, release: before.id }
+                        Departure { commit: commit.clone(), among: *among, release: before.id, rolled_back: false }
                     }
                     _ => departure.clone(),
                 });
@@ -206,12 +207,17 @@ impl State {
     }
 
     /// The same where the live release is lost, so that only the inventory tells what it had.
-    fn depart_from_lost(&mut self, after: &Outline, commit: &CommitId) {
+    fn depart_from_lost(&mut self, after: &Outline, commit: &CommitId, rolled_back: bool) {
         let Some((release, sequence)) = self.live().map(|live| (live.release, live.sequence)) else { return };
         let among = self.inventory.values().filter(|record| !record.key.is_generated()).count();
         for (_, record) in self.inventory.iter_mut().filter(|(address, _)| after.key_of(address).is_none()) {
             if record.original.as_ref().is_none_or(|original| original.sequence <= sequence) {
-                record.departed.get_or_insert_with(|| Departure { commit: commit.clone(), release, among });
+                record.departed.get_or_insert_with(|| Departure {
+                    commit: commit.clone(),
+                    release,
+                    among,
+                    rolled_back,
+                });
             }
         }
     }

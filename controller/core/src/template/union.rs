@@ -31,6 +31,9 @@ impl Template {
                 }
             }
         }
+        if added.is_empty() {
+            return None;
+        }
         let mut parameters = BTreeSet::new();
         for (name, body) in entries(&old["Parameters"]) {
             if union["Parameters"].get(name).is_none() && added.iter().any(|it| mentions(it, false, &|it| it == name)) {

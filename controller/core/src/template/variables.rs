@@ -1,4 +1,4 @@
-//! Which of a template's values are those of functions' variables.
+//! Which of a template's values are those of functions' variables, or are named as secrets.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,9 @@ const LOOKUPS: [&str; 6] =
     ["Ref", "Fn::GetAtt", "Fn::ImportValue", "Fn::GetStackOutput", "Fn::FindInMap", "Fn::Transform"];
 /// The first argument of these says how to treat the others.
 const OPERATORS: [&str; 4] = ["Fn::If", "Fn::Select", "Fn::Join", "Fn::Split"];
+
+/// How the names of properties end that take a secret, such as `MasterUserPassword` and `ClientSecret`.
+const SECRETS: [&str; 7] = ["password", "secret", "secretstring", "token", "apikey", "apikeyvalue", "privatekey"];
 
 pub(crate) struct Variables<'a> {
     document: &'a Document,
@@ -46,8 +49,13 @@ impl<'a> Variables<'a> {
     /// Whether the text at this path is a variable's value or part of one, or else marked as secret.
     pub fn is_private(&self, path: &[&str], text: &str) -> bool {
         match path {
-            ["Resources", id, "Properties", "Environment", rest @ ..] => {
-                self.document.resource(id).is_some_and(|it| is_function(it.kind)) && is_literal(rest, text)
+            ["Resources", id, "Properties", "Environment", rest @ ..]
+                if self.document.resource(id).is_some_and(|it| is_function(it.kind)) =>
+            {
+                is_literal(rest, text)
+            }
+            ["Resources", _, "Properties", rest @ ..] => {
+                rest.iter().any(is_named_as_secret) && is_literal(rest, text) && text.parse::<bool>().is_err()
             }
             ["Globals", "Function", "Environment", rest @ ..] => is_literal(rest, text),
             ["Mappings", name, ..] => self.are_all_that_use(name),
@@ -57,6 +65,11 @@ impl<'a> Variables<'a> {
             _ => false,
         }
     }
+}
+
+fn is_named_as_secret(property: &&str) -> bool {
+    let name = property.to_ascii_lowercase().replace(['_', '-'], "");
+    SECRETS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn is_literal(path: &[&str], text: &str) -> bool {
@@ -102,14 +115,20 @@ Resources:
           C: !If [open, secret, !FindInMap [Keys, prod, Api]]
           D: '{{resolve:ssm:open}}'
           E: !Sub secret@${KeyName}
+  Db:
+    Type: AWS::RDS::DBCluster
+    Properties: { MasterUsername: open, MasterUserPassword: secret, ManageMasterUserPassword: false }
+  Provider:
+    Type: AWS::Cognito::UserPoolIdentityProvider
+    Properties: { ProviderDetails: { client_id: open, api_token: !Join [open, [secret, !Ref open]] } }
 ";
 
     #[test]
-    fn what_reaches_a_variable_is_withheld_and_names_are_not() {
+    fn what_reaches_a_variable_or_a_password_is_withheld_and_names_are_not() {
         let document = Document::parse(TEMPLATE).unwrap();
         let variables = Variables::of(&document);
         let text = withhold(TEMPLATE, |path, text| variables.is_private(path, text)).unwrap();
-        assert!(!text.contains("secret"), "{text}");
+        assert!(!text.contains("secret") && text.contains("ManageMasterUserPassword: false"), "{text}");
         assert_eq!(text.matches("open").count(), TEMPLATE.matches("open").count(), "{text}");
     }
 

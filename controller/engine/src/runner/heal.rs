@@ -225,7 +225,7 @@ impl Runner {
             let is_open = |problem: &&Problem| problem.resource.as_ref().is_some_and(|it| unreturned.contains(it));
             self.note_problems(state.findings.problems.iter().filter(is_open).cloned().collect());
         }
-        if state.departing().next().is_some() || state.inventory.values().any(|it| !it.function.loose.is_empty()) {
+        if state.leftovers() > 0 {
             self.pruning.waiting =
                 state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
         }

@@ -58,7 +58,7 @@ impl Runner {
         // What only a deploy can find out, or only a repository tell, stands as the last pass left it.
         let is_told_afresh = |reason| match reason {
             WaitReason::Paused | WaitReason::Pinned | WaitReason::Canary | WaitReason::Bake => true,
-            WaitReason::Destructive | WaitReason::Artifact => false,
+            WaitReason::Destructive | WaitReason::Artifact | WaitReason::Alarm => false,
             WaitReason::Moved => self.brief.moved.is_some() || head.is_some(),
             _ => head.is_some(),
         };

@@ -92,7 +92,7 @@ impl Runner {
             halts.add(halt);
         }
 
-        self.session.ledger.edit(|state| live.iter().for_each(|live| state.depart(live, &outline, commit)));
+        self.session.ledger.edit(|state| live.iter().for_each(|live| state.depart(live, &outline, commit, false)));
         match work.run(None, planner::pruning).await {
             Ok(pruning) => pruning.waiting.into_iter().for_each(|waiting| halts.add(waiting.into())),
             Err(halt) => halts.add(halt),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use driftless_core::planner::Purpose;
 use driftless_core::report::Problem;
 use driftless_core::state::Sequence;
+use driftless_core::state::State;
 use driftless_core::{CommitId, Outline, Release};
 
 use super::Runner;
@@ -21,9 +22,7 @@ impl Runner {
         if is_busy || self.is_paused() || !ledger.is_sound() {
             return;
         }
-        let inventory = ledger.view(|state| {
-            if state.live().is_some_and(|live| live.defers) { state.inventory.clone() } else { Default::default() }
-        });
+        let leftovers = ledger.view(State::leftovers);
         match self.supervisor().watch(self.prune(), news).await {
             Ok(halts) => self.pruning = halts,
             Err(Abort::Broken(problem)) => self.pruning = problem.into(),
@@ -31,8 +30,7 @@ impl Runner {
         }
         self.conclude().await;
         // What the live release has deferred may have waited for just this.
-        let state = self.session.ledger.state();
-        if state.live().is_some_and(|live| live.defers) && state.inventory != inventory {
+        if self.session.ledger.view(|state| state.live().is_some_and(|it| it.defers) && state.leftovers() < leftovers) {
             Box::pin(self.deploy()).await;
         }
     }

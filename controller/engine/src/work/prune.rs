@@ -15,7 +15,7 @@ use crate::session::Session;
 impl Work {
     /// Removes what is in the inventory and not in the release, as far as it is approved.
     pub async fn prune(&self) -> Halts {
-        let Pruning { rounds, wires, waiting, .. } = match self.run(None, planner::pruning).await {
+        let Pruning { rounds, wires, withdrawn, waiting, .. } = match self.run(None, planner::pruning).await {
             Ok(pruning) => pruning,
             Err(halt) => return halt.into(),
         };
@@ -24,6 +24,10 @@ impl Work {
         };
         let (_, mut halts) = self.each("pruning", wires.into_iter().collect(), cut).await;
 
+        let disconnect = async |address: Address| {
+            self.run(self.resource_at(&address).as_ref(), |cx| planner::disconnect(cx, &address)).await
+        };
+        halts.absorb(self.each("pruning", withdrawn, disconnect).await.1);
         let mut staying = BTreeSet::new();
         for mut round in rounds {
             round.retain(|address| !staying.contains(address));

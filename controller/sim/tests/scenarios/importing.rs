@@ -254,6 +254,14 @@ async fn no_approval_removes_functions_that_were_not_retained_first() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_other_tool_cannot_delete_a_stack_whose_functions_are_being_detached() {
+    let world = with_stack();
+    import(&world, stack(true)).await;
+    world.ship().await;
+    assert!(world.aws.stack("old").unwrap().protected);
+}
+
+#[tokio::test(start_paused = true)]
 async fn going_back_past_the_removal_of_detached_functions_is_refused() {
     let world = with_stack();
     let import = import(&world, stack(true)).await;

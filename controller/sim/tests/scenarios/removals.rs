@@ -1,8 +1,10 @@
 //! What waits, waits whole, and consumers leave before their producers.
 
+use driftless_core::cloud::{Answer, Query};
 use driftless_core::model::{Mapping, Settings};
 use driftless_core::report::WaitReason;
 use driftless_core::status::Phase;
+use driftless_engine::Order;
 use serde_json::json;
 
 use crate::identity::PIPELINE;
@@ -155,4 +157,60 @@ async fn a_function_whose_deletion_waits_keeps_its_role_while_the_stack_takes_ot
     world.approve("test", &dropping, true).await;
     assert_eq!(world.apply().await.phase, Phase::Ready);
     assert_eq!((world.serving("test", "b"), count(&world, "AWS::IAM::Role")), (None, 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_keeps_what_it_drops_while_a_function_that_depends_on_it_waits_for_its_deletion() {
+    let world = World::new();
+    let declare = |roles: serde_json::Value, rest: &str| {
+        world.write("roles.json", &json!({ "Resources": roles }).to_string());
+        let stack = "stacks: { roles: { template: roles.json, capabilities: [CAPABILITY_IAM] } }";
+        world.declare(TEST, &format!("{stack}\n{}{rest}", plain(&["api"])));
+    };
+    let role = json!({ "Type": "AWS::IAM::Role" });
+    declare(json!({ "a": role, "b": role }), "  b: { code: api, url: { auth: AWS_IAM }, dependsOn: ['stack:roles'] }");
+    world.code("api", "v1");
+    world.ship().await;
+
+    declare(json!({ "a": role }), "");
+    let dropping = world.commit();
+    assert_eq!((waits(&world.apply().await), count(&world, "AWS::IAM::Role")), (vec![WaitReason::Destructive], 2));
+
+    world.approve("test", &dropping, true).await;
+    assert_eq!(world.apply().await.phase, Phase::Ready);
+    assert_eq!((world.serving("test", "b"), count(&world, "AWS::IAM::Role")), (None, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_function_that_is_rolled_back_gets_no_traffic_while_its_deletion_waits_and_has_it_again_after_retry() {
+    let world = World::deployed(&["api"]).await;
+    let triggers = format!("[{{ source: '{QUEUE}' }}, {{ source: '{STREAM}' }}]");
+    world.declare(
+        TEST,
+        &format!("{}  new: {{ code: api, url: {{ auth: NONE }}, triggers: {triggers} }}", plain(&["api"])),
+    );
+    world.ship().await;
+    let mappings = || world.aws.mappings("shop-test-new", Some("live"));
+    let doors = || {
+        let enabled = mappings().into_iter().filter(|it| it.mapping.enabled != Some(false)).count();
+        let Ok(Answer::Statements(statements)) =
+            world.aws.read("shop-test-new", Query::Statements(Some("live".into())))
+        else {
+            panic!("it has no policy")
+        };
+        (enabled, statements.len())
+    };
+    let stream = || mappings().into_iter().find(|it| it.mapping.source == STREAM).map(|it| it.id);
+    let before = (doors(), stream());
+    assert_eq!(before.0, (2, 2));
+
+    let controller = world.run();
+    world.roll_back("test", &[]).await;
+    world.within(mins(1), || doors() == (0, 0) && world.is_waiting("test", WaitReason::Destructive)).await;
+    world.throughout(mins(10), || doors() == (0, 0)).await;
+
+    world.order("test", Order::Unpin { only: vec![] }).await.unwrap();
+    world.order("test", Order::Retry).await.unwrap();
+    world.within(mins(1), || (doors(), stream()) == before).await;
+    controller.stop().await;
 }

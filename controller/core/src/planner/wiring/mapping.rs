@@ -150,3 +150,15 @@ pub(super) fn removal(cx: &Context, place: &Place, alias: &AliasName, part: &Par
         Some(live) => Ok(Some(Action::DeleteMapping(live.id.clone()))),
     }
 }
+
+/// Passes once the mapping reads no more records.
+pub(super) fn disable(cx: &Context, place: &Place, Wire { alias, part }: &Wire) -> Decided<()> {
+    match find_mapping(cx, place, alias, part)?.filter(|live| live.mapping.enabled != Some(false)) {
+        None => Ok(()),
+        Some(live) if live.busy => poll(await_mappings(place, alias)),
+        Some(live) => {
+            let mapping = Box::new(Mapping { enabled: Some(false), ..live.mapping.clone() });
+            cx.once(place, Action::UpdateMapping { id: live.id.clone(), alias: alias.clone(), mapping })
+        }
+    }
+}

@@ -3,6 +3,7 @@
 
 mod bare;
 mod bucket;
+mod disconnect;
 mod mapping;
 mod piece;
 mod retention;
@@ -10,6 +11,7 @@ mod retention;
 use std::collections::BTreeSet;
 
 pub(super) use self::bucket::part as bucket_part;
+pub use self::disconnect::disconnect;
 pub(super) use self::mapping::mapping_part;
 pub(crate) use self::piece::public_url_grants;
 use self::piece::{Piece, pieces};
