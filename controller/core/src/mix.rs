@@ -16,6 +16,8 @@ pub enum Unmixable {
     Cycle(#[from] Cycle),
     #[error("{consumer} needs {producer}, which would not be deployed")]
     Dangling { consumer: ResourceKey, producer: ResourceKey },
+    #[error("{consumer} needs the output {output}, which {stack} would not have")]
+    MissingOutput { consumer: ResourceKey, stack: ResourceKey, output: String },
     #[error("{0} and {1} would have the same name")]
     SameName(ResourceKey, ResourceKey),
     #[error(transparent)]

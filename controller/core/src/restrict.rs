@@ -116,9 +116,16 @@ fn restrict_route(written: &tree::Node, routes: &Routes, closing: Closing) -> Op
 
 /// Those that stay, and the new ones that narrow one that goes. `None` if none goes.
 fn restrict_permissions(running: &[tree::Node], next: &[tree::Node]) -> Option<Vec<tree::Node>> {
-    let gone: Vec<_> = running.iter().filter(|it| !next.contains(it)).map(|it| it.get("principal")).collect();
-    let narrows = |it: &tree::Node| {
-        gone.iter().any(|old| *old == it.get("principal") || old.and_then(tree::Node::text) == Some("*"))
-    };
+    let gone: Vec<_> = running.iter().filter(|it| !next.contains(it)).collect();
+    let narrows = |new: &tree::Node| gone.iter().any(|old| covers(old, new));
     (!gone.is_empty()).then(|| next.iter().filter(|it| running.contains(it) || narrows(it)).cloned().collect())
+}
+
+/// Whether `old` lets in every caller that `new` does.
+fn covers(old: &tree::Node, new: &tree::Node) -> bool {
+    let is_same = |field| old.get(field) == new.get(field);
+    let conditions = ["sourceArn", "sourceAccount", "organization", "urlAuth", "viaUrl"];
+    (is_same("principal") || old.get("principal").and_then(tree::Node::text) == Some("*"))
+        && is_same("action")
+        && conditions.into_iter().all(|field| old.get(field).is_none() || is_same(field))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::facts::unless_lost;
 use super::{Caller, Choice, Known, Need, Situation, Target, Unsure, holds, pause};
 use crate::model::Definer;
 use crate::report::Waiting;
@@ -83,7 +84,12 @@ impl Situation<'_> {
         };
         let Some(mut target) = target else { return Ok(None) };
         target.intent.cause = Cause::Rollback;
-        self.with_holds(target, &BTreeSet::new()).map(Some)
+        let target = self.with_holds(target, &BTreeSet::new())?;
+        // What stays as it is may read what a stack that goes back would drop.
+        match self.live_release().or_else(unless_lost)?.filter(|_| !target.intent.held.is_empty()) {
+            Some(live) => self.with_outputs_in_use(&live, target).map(Some),
+            None => Ok(Some(target)),
+        }
     }
 
     pub(super) fn pinned(&self, pin: &Signed<Pin>, cause: Cause) -> Known<Target> {

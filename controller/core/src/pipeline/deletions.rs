@@ -40,7 +40,7 @@ impl Situation<'_> {
             }
             outline = Arc::new(mix.finish().map_err(unmixable)?);
         }
-        Ok(Target { intent, outline: self.with_outputs_in_use(&live, outline) })
+        self.with_outputs_in_use(&live, Target { intent, outline })
     }
 
     /// The resources of `live` that must stay, and what deleting them would lose.

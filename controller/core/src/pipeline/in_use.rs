@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Situation;
+use super::holds::unmixable;
+use super::{Known, Situation, Target};
+use crate::mix::Unmixable;
 use crate::model::{Body, Deferred, Definition, Source, Stack};
 use crate::state::{Address, Part};
 use crate::template::Interface;
@@ -13,7 +15,15 @@ use crate::templated::tree::{Node, Pair, Value};
 use crate::{Kind, Outline, Reference, ResourceKey, Templated};
 
 impl Situation<'_> {
-    pub(super) fn with_outputs_in_use(&self, live: &Outline, target: Arc<Outline>) -> Arc<Outline> {
+    pub(super) fn with_outputs_in_use(&self, live: &Outline, Target { intent, outline }: Target) -> Known<Target> {
+        let outline = self.widened(live, outline);
+        if !intent.held.is_empty() {
+            require_outputs(&outline).map_err(unmixable)?;
+        }
+        Ok(Target { intent, outline })
+    }
+
+    fn widened(&self, live: &Outline, target: Arc<Outline>) -> Arc<Outline> {
         let stacks = target.addresses().take_while(|(key, _)| key.kind == Kind::Stack);
         let widen = |(key, address): (&ResourceKey, Address)| {
             let old = live
@@ -52,6 +62,22 @@ impl Situation<'_> {
                 || loose.any(|wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_)))
         })
     }
+}
+
+/// Resources from different commits may read an output that their stack, as it is held, does not have.
+fn require_outputs(outline: &Outline) -> Result<(), Unmixable> {
+    for node in outline.graph.nodes() {
+        for reference in outline.references(node) {
+            let (Reference::Stack { output, .. } | Reference::ForeignStack { output, .. }) = &reference else {
+                continue;
+            };
+            let Some(stack) = outline.graph.producer(&reference) else { continue };
+            if outline.definition(&stack).and_then(outputs_of).is_some_and(|outputs| !outputs.contains(output)) {
+                return Err(Unmixable::MissingOutput { consumer: node.resource(), stack, output: output.clone() });
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Whether a resource that the commit drops has the stack in `dependsOn`, and so may use any part of it by name.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::{Context, Decided, Mark, Next, Owned, all, layer, parameter, stack, wiring};
@@ -34,12 +35,18 @@ pub fn pruning(cx: &Context) -> Decided<Pruning> {
     let (staying, leaving): (Vec<Owned>, Vec<Owned>) = inventory.partition(|owned| wanted.contains_key(owned.address));
 
     let departures = leaving.iter().filter(|it| it.record.counts_as_deletion()).flat_map(|it| &it.record.departed);
-    let is_mass_deletion = is_mass_deletion(departures.map(|it| it.among));
+    // What left with one release was judged together, before any of it lost its triggers.
+    let departures = departures.map(|it| (it.release, it.among)).into_group_map();
+    let is_mass_deletion = |owned: &Owned| {
+        let together = owned.record.departed.as_ref().and_then(|departure| departures.get(&departure.release));
+        is_mass_deletion(together.into_iter().flatten().copied())
+    };
 
     let mut pruning = Pruning::default();
     let mut unapproved = Vec::new();
     let is_paused = |it: &Owned| !cx.terms.confirmed && cx.controls.pauses(cx.state, it.address);
-    for (owned, loss) in leaving.iter().zip(all(leaving.iter().map(|owned| loss(cx, owned, is_mass_deletion)))?) {
+    for (owned, loss) in leaving.iter().zip(all(leaving.iter().map(|owned| loss(cx, owned, is_mass_deletion(owned))))?)
+    {
         let commit = owned.record.departed.as_ref().map_or(&cx.terms.commit, |departure| &departure.commit);
         if let Some(loss) = loss.filter(|_| !cx.may_destroy(commit)) {
             unapproved.push(loss);

@@ -9,6 +9,7 @@ use crate::cloud::AlarmState;
 use crate::graph::Node;
 use crate::model::{Check, RolloutPolicy};
 use crate::report::{Problem, Reason, Waiting};
+use crate::state::Address;
 use crate::state::{Cause, Progress, Rejection, Rollout};
 use crate::time::end_of;
 use crate::{Kind, Outline, Place, Reference, ResourceKey, Secret, Version};
@@ -112,16 +113,27 @@ pub fn fired(policy: &RolloutPolicy, problems: &[Problem]) -> Option<String> {
 /// the rollout is excused.
 pub fn require_quiet(cx: &Context, alarms: &[Alarm], read: &BTreeMap<Place, AlarmState>) -> Decided<()> {
     let Some(rollout) = &cx.state.rollout else { return Ok(()) };
-    let is_unread = |alarm: &&Alarm| rollout.excused_alarms.iter().all(|(index, _)| *index != alarm.index);
-    for alarm in alarms.iter().filter(is_unread).filter(|alarm| read.get(&alarm.place) == Some(&AlarmState::Firing)) {
+    for alarm in alarms.iter().filter(|alarm| read.get(&alarm.place) == Some(&AlarmState::Firing)) {
         let outline = cx.release.outline.as_committed();
+        let is_due = |address: &Address| {
+            // What a failed first rollout made has kept its traffic, so only a new release can quiet the alarm.
+            let has_stayed = cx.state.live().is_none() && cx.owned(address).is_some_and(|it| !it.record.adopted);
+            match rollout.excused_alarms.iter().find(|(index, _)| *index == alarm.index) {
+                None => !has_stayed,
+                Some((_, is_excused)) => {
+                    *is_excused && has_stayed && matches!(rollout.progress, Progress::Baking { .. })
+                }
+            }
+        };
         let stands = |it: &&Rejection| rollout.target.intent.obeys.iter().all(|serial| *serial <= it.after);
         let mut ended = cx
             .state
             .rejections_in_force(cx.controls)
             .filter(stands)
             .filter(|it| it.alarm.as_ref() == Some(&alarm.name));
-        if ended.any(|rejection| rejection.parts_in(&outline).any(|address| rollout.scope.contains(address))) {
+        if ended.any(|rejection| {
+            rejection.parts_in(&outline).any(|address| rollout.scope.contains(address) && is_due(address))
+        }) {
             return wait(Waiting::Alarm { commit: cx.terms.commit.clone(), alarm: alarm.name.clone() });
         }
     }

@@ -204,6 +204,11 @@ impl World {
 }
 
 fn equals_its_release(checker: &Checker) -> Verdict {
+    // Only another commit can end that wait.
+    let mut waits = checker.watch.reports.latest.iter().flat_map(|status| &status.waiting);
+    if waits.any(|wait| wait.reason == WaitReason::Alarm) && checker.has_cause_for_alarm() {
+        return Ok(());
+    }
     Property::Convergence.require(checker.is_at_rest(), || format!("{} is still rolling", checker.env))?;
     // A failed first rollout keeps what it made.
     checker.live().map_or(Ok(()), |live| checker.equals(&live, &checker.excused()))

@@ -141,8 +141,11 @@ impl World {
             (self.locate(env, source).await, Process::start(&self, name, Reach::Environments));
         *process.order.lock() = Some(order.clone());
         let given = process.live(async {
+            // Of two commands that are given at once either may count as the later, and the checker needs to know.
+            let turn = self.sites[&env].desk.lock().await;
             let mut desk = Arc::new(process.engine()).desk(catalog, brief).await?;
             let command = desk.give(order, None).await?;
+            drop(turn);
             if name == "rollback" { desk.see_rollback_through(command.serial).await.map(drop) } else { Ok(()) }
         });
         given.await.is_some_and(|given| given.inspect_err(|why| self.note(|| format!("refused: {why}"))).is_ok())

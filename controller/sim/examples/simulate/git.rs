@@ -81,8 +81,17 @@ impl Git {
         self.0.lock().revisions.clone()
     }
 
+    /// The null id is the time before the first commit.
     pub fn get(&self, id: &CommitId) -> Revision {
-        self.0.lock().revisions.iter().find(|it| it.commit.id == *id).unwrap().clone()
+        let revisions = &self.0.lock().revisions;
+        if id.is_null() {
+            return Revision {
+                commit: Commit::null(),
+                model: revisions[0].model.emptied().into(),
+                ..revisions[0].clone()
+            };
+        }
+        revisions.iter().find(|it| it.commit.id == *id).unwrap().clone()
     }
 
     fn fetch(&self, id: &str) -> Result<Revision, OriginError> {

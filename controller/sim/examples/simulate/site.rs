@@ -25,6 +25,8 @@ pub struct Site {
     pub location: Location,
     pub has_alarm: bool,
     pub watch: Mutex<Watch>,
+    /// Held while a command is being given.
+    pub desk: tokio::sync::Mutex<()>,
     near: Console,
     abroad: Console,
 }
@@ -65,7 +67,15 @@ impl Site {
     pub fn new(sim: &Sim, env: Env, environment: &Environment) -> Self {
         let location = environment.location;
         let [near, abroad] = [location.region, ABROAD].map(|region| sim.console(region).in_account(location.account));
-        Self { env, location, has_alarm: environment.alarm, watch: Mutex::default(), near, abroad }
+        Self {
+            env,
+            location,
+            has_alarm: environment.alarm,
+            watch: Mutex::default(),
+            desk: Default::default(),
+            near,
+            abroad,
+        }
     }
 
     /// What `--project`, `--region`, `--role` and `--bucket` say.

@@ -20,6 +20,8 @@ use crate::model::{Artifact, Function, Settings};
 use crate::report::{Problem, Reason};
 use crate::{CodeSha, Digest, Place, ResourceKey};
 
+pub(super) use stage::require_recreatable;
+
 /// More of one sort of update than this, and AWS is not taking what it is sent.
 pub(super) const MOST_UPDATES: usize = 3;
 

@@ -106,8 +106,10 @@ impl Goal<'_> {
         // A version that no good rollout had, and that has lost its traffic since it was recorded, gets none back.
         let good = versions.served_at(self.cx.terms.sequence);
         if good.map_or(!self.subject.record.adopted, |good| good != serving) {
-            match self.cx.seen.alias(self.place(), &self.function.alias)?.and_then(|alias| alias.version) {
-                Some(found) if found == serving => {}
+            let alias = self.cx.seen.alias(self.place(), &self.function.alias)?;
+            let has_lost_a_share = alias.and_then(|alias| alias.canary).is_some_and(|canary| canary.version != staged);
+            match alias.and_then(|alias| alias.version) {
+                Some(found) if found == serving && !has_lost_a_share => {}
                 Some(found) if Some(found) == good => self.subject.note(|record| record.versions.serving = good)?,
                 _ => return Ok(Traffic::First),
             }

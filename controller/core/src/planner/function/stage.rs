@@ -5,10 +5,23 @@ use std::collections::BTreeSet;
 use super::{Goal, MOST_UPDATES, refused_by_lambda};
 use crate::cloud::{Action, LiveFunction, Qualifier, Readiness, Reply};
 use crate::model::Settings;
+use crate::planner::{Context, Subject};
 use crate::planner::{Decided, fail, write};
 use crate::report::{Problem, Reason};
 use crate::state::{Kept, Versions};
 use crate::{Digest, Kind, Reference, Version};
+
+/// For a function that reads as absent. Ignored values that a good release had went with it.
+pub(in crate::planner) fn require_recreatable(cx: &Context, subject: &Subject) -> Decided<()> {
+    let mut unknown = cx.declared_ignored(subject.key);
+    unknown.retain(Settings::is_versioned);
+    if unknown.is_empty() || subject.record.versions.timeline.is_empty() && !subject.record.adopted {
+        return Ok(());
+    }
+    let message = format!("was deleted, and its ignored values are unknown: {}", itertools::join(unknown, ", "));
+    let hint = "take those fields out of `ignore` for one commit, so that it is recreated as git has them";
+    fail(Problem::new(Reason::CannotConverge, message).hint(hint))
+}
 
 impl Goal<'_> {
     /// The version, ready for traffic. A function without an alias gets it here.
@@ -55,14 +68,7 @@ impl Goal<'_> {
     }
 
     fn create<T>(&self) -> Decided<T> {
-        let mut unknown = self.cx.declared_ignored(self.subject.key);
-        unknown.retain(Settings::is_versioned);
-        if self.subject.record.versions.serving.is_some() && !unknown.is_empty() {
-            let message =
-                format!("was deleted, and its ignored values are unknown: {}", itertools::join(unknown, ", "));
-            let hint = "take those fields out of `ignore` for one commit, so that it is recreated as git has them";
-            return fail(Problem::new(Reason::CannotConverge, message).hint(hint));
-        }
+        require_recreatable(&self.cx, &self.subject)?;
         let tags = self.cx.wanted_tags(self.subject.definition)?;
         self.subject.note(|record| (record.versions, record.function.alias) = (self.versions_afresh(), None))?;
         self.expect_version()?;

@@ -46,6 +46,12 @@ impl<'a> Wires<'a> {
         }
         for (previous, wire) in self.previous_consumers(wanted)? {
             let found = find_mapping(&self.cx, previous.place(), &wire.alias, &part)?;
+            if found.is_none() && may_lag(&self.cx, place) {
+                let reads =
+                    [await_mappings(previous.place(), &wire.alias).reads, await_mappings(place, self.alias).reads]
+                        .concat();
+                return poll(Poll { reads, ..await_mappings(place, self.alias) });
+            }
             let is_same_group = |live: &&LiveMapping| {
                 wanted.consumer_group.is_none() || wanted.consumer_group == live.mapping.consumer_group
             };
@@ -84,7 +90,7 @@ impl<'a> Wires<'a> {
             let has_it = |it: Trigger| matches!(it, Trigger::Source(mapping) if mapping_part(&mapping.clone().normalised()) == part);
             // What a rollout in hand has made is not in the live release, and is not for healing to take.
             let is_rolling_out = cx.terms.purpose == Purpose::Heal && cx.state.rollout.is_some();
-            if !triggers.into_iter().any(has_it) && !is_rolling_out && !cx.controls.pauses(cx.state, address) {
+            if !triggers.into_iter().any(has_it) && !is_rolling_out {
                 found.push((Owned { address, record }, wire));
             }
         }

@@ -49,6 +49,9 @@ impl<'a> Wires<'a> {
         if let Some((_, repair)) = self.repairs()?.into_iter().next() {
             let latest = self.cx.seen.function(self.place(), Qualifier::Latest)?;
             self.cx.require_title(&self.subject, self.cx.mark_in(latest.map(|it| &it.tags)))?;
+            if latest.is_none() {
+                super::function::require_recreatable(&self.cx, &self.subject)?;
+            }
             self.subject.claim(|record| record.function.wires.extend(wanted))?;
             return Err(Box::new(repair.next));
         }
@@ -157,9 +160,27 @@ impl<'a> Wires<'a> {
             },
             Piece::Provisioned(instances) => match seen.provisioned(place, &alias)?.map(|live| live.instances) {
                 Some(live) if live == *instances => Ok(None),
-                live => by(number(*instances, live), Action::SetProvisioned { alias, instances: Some(*instances) }),
+                live => by(
+                    number(*instances, live),
+                    match self.provisioned_elsewhere()? {
+                        Some(former) => Action::SetProvisioned { alias: former.clone(), instances: None },
+                        None => Action::SetProvisioned { alias, instances: Some(*instances) },
+                    },
+                ),
             },
         }
+    }
+
+    /// A former alias through which driftless has provisioned the same version. Lambda allows only one.
+    fn provisioned_elsewhere(&self) -> Decided<Option<&AliasName>> {
+        let (seen, record) = (self.cx.seen, self.subject.owned.record);
+        for wire in record.function.all_wires().filter(|it| it.part == Part::Provisioned && it.alias != *self.alias) {
+            let version = seen.alias(self.place(), &wire.alias)?.and_then(|alias| alias.version);
+            if version == record.versions.serving && seen.provisioned(self.place(), &wire.alias)?.is_some() {
+                return Ok(Some(&wire.alias));
+            }
+        }
+        Ok(None)
     }
 
     fn await_provisioning(&self) -> Decided<()> {

@@ -9,6 +9,7 @@ use driftless_engine::Order;
 use super::traffic::Shift;
 use super::{Checker, Property, Rollout, Verdict};
 use crate::model::{BAKE, CANARY, Id};
+use crate::model::{Release, Resource};
 
 impl Checker<'_> {
     pub(super) fn check_canary(&mut self, shift: &Shift) -> Verdict {
@@ -41,14 +42,21 @@ impl Checker<'_> {
         let reads_data = rollout.release.with_producers(*id).contains(&Id::Data);
         let is_replaced = reads_data && rollout.queue != self.site.queue();
         let is_meddled = self.watch.meddled.get(id).is_some_and(|at| *at >= rollout.began);
+        let alias = |release: &Release| release.get(*id).map(Resource::alias);
+        let has_new_alias = self.live().is_some_and(|live| alias(&live) != alias(&rollout.release));
         let (new, old) = (&new.settings, old.as_ref().map(|old| &old.settings));
         old.is_some_and(|old| (&old.role, &old.dead_letter) == (&new.role, &new.dead_letter))
-            && !(is_replaced || is_meddled || self.is_hurried(rollout))
+            && !(is_replaced || is_meddled || has_new_alias || self.is_hurried(rollout))
     }
 
     fn is_hurried(&self, rollout: &Rollout) -> bool {
-        let hurries = |order: &Order| matches!(order, Order::Promote { now: true, .. });
-        rollout.intent.hurried && self.watch.controls.log.iter().any(|(_, order)| hurries(order))
+        let hurries = |order: &Order| match order {
+            Order::Promote { now: true, revision } | Order::Rollback { revision: Some(revision), .. } => {
+                revision == rollout.intent.commit.id.as_str()
+            }
+            _ => false,
+        };
+        self.watch.controls.log.iter().any(|(_, order)| hurries(order))
     }
 
     /// By any of the clocks.

@@ -67,6 +67,9 @@ impl Checker<'_> {
             self.watch.saves += 1;
             return self.follow(process, State::decode(body).unwrap());
         }
+        if key.ends_with("/last-command.json") {
+            self.watch.controls.marked(self.now);
+        }
         if let Some((_, name)) = key.split_once("/releases/") {
             self.watch.claims.releases.insert(name.to_owned(), body.clone());
             self.watch.written = self.now;

@@ -13,7 +13,7 @@ use crate::process::Process;
 
 #[derive(Default)]
 pub struct Controls {
-    /// Since when.
+    /// Since when that can be known.
     pub paused: Option<Duration>,
     pub pinned: Option<Duration>,
     paused_only: BTreeMap<Id, Duration>,
@@ -23,6 +23,12 @@ pub struct Controls {
 }
 
 impl Controls {
+    /// When a marker has been written, which tells of every command that is stored.
+    pub fn marked(&mut self, now: Duration) {
+        let only = self.paused_only.values_mut().chain(self.pinned_only.values_mut().map(|(since, _)| since));
+        only.chain(&mut self.paused).chain(&mut self.pinned).for_each(|since| *since = now.min(*since));
+    }
+
     /// The resources that are held with `--only`.
     pub fn held(&self) -> Vec<Id> {
         self.paused_only.keys().chain(self.pinned_only.keys()).copied().collect()
@@ -44,26 +50,27 @@ impl Controls {
 impl Checker<'_> {
     /// When a command has been stored.
     pub fn ordered(&mut self, order: &Order) {
-        let (now, only) = (self.now, only(order).first().map(|key| self.bearers(key)));
+        // Nobody need know of it before a marker is written.
+        let (never, only) = (Duration::MAX, only(order).first().map(|key| self.bearers(key)));
         // A key that has stood for several resources holds none of them for sure, and lifts the hold on any.
         let sure = only.as_deref().and_then(|ids| ids.first().filter(|_| ids.len() == 1).copied());
         let controls = &mut self.watch.controls;
         match (order, only) {
-            (Order::Pause { .. }, None) => controls.paused = controls.paused.or(Some(now)),
-            (Order::Pause { .. }, _) => controls.paused_only.extend(sure.map(|id| (id, now))),
+            (Order::Pause { .. }, None) => controls.paused = controls.paused.or(Some(never)),
+            (Order::Pause { .. }, _) => controls.paused_only.extend(sure.map(|id| (id, never))),
             (Order::Resume { .. }, None) if controls.paused.take().is_none() => controls.paused_only.clear(),
             (Order::Resume { .. }, Some(ids)) => controls.paused_only.retain(|id, _| !ids.contains(id)),
-            (Order::Pin { .. } | Order::Rollback { .. }, None) => controls.pinned = Some(now),
+            (Order::Pin { .. } | Order::Rollback { .. }, None) => controls.pinned = Some(never),
             (Order::Pin { .. } | Order::Rollback { .. }, Some(ids)) => {
                 let commit = revision(order).map(CommitId::from);
                 controls.pinned_only.retain(|id, _| !ids.contains(id));
-                controls.pinned_only.extend(sure.map(|id| (id, (now, commit))));
+                controls.pinned_only.extend(sure.map(|id| (id, (never, commit))));
             }
             (Order::Unpin { .. }, None) if controls.pinned.take().is_none() => controls.pinned_only.clear(),
             (Order::Unpin { .. }, Some(ids)) => controls.pinned_only.retain(|id, _| !ids.contains(id)),
             _ => {}
         }
-        controls.log.push((now, order.clone()));
+        controls.log.push((self.now, order.clone()));
     }
 
     /// The resources that `kind:key` has stood for, in any commit.

@@ -15,7 +15,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let mut orders = self.watch.controls.log.iter().map(|(_, order)| order);
-        let has_run = runs.iter().any(|run| run.intent.commit.id == *commit);
+        let has_run = commit.is_null() || runs.iter().any(|run| run.intent.commit.id == *commit);
         let is_named = orders.any(|order| {
             revision(order) == Some(commit.as_str()) || has_run && matches!(order, Order::Rollback { .. })
         });

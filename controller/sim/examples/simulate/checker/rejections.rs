@@ -35,14 +35,15 @@ pub(super) struct Rejection {
 impl Checker<'_> {
     /// The alarm fires while flawed code has traffic, and for a while after.
     pub fn is_alarming(&mut self) -> bool {
-        if !self.site.has_alarm {
-            return false;
-        }
-        let alarms = |id| self.site.served(id).any(|(_, it)| self.world.flaw(&it) == Some(Flaw::Alarms));
-        if self.world.git.has_had(Flaw::Alarms) && Id::functions().any(alarms) {
+        if self.has_cause_for_alarm() {
             self.watch.alarmed = Some(self.now);
         }
         self.watch.alarmed.is_some_and(|at| self.now <= at + self.world.alarm_lingers)
+    }
+
+    pub fn has_cause_for_alarm(&self) -> bool {
+        let alarms = |id| self.site.served(id).any(|(_, it)| self.world.flaw(&it) == Some(Flaw::Alarms));
+        self.site.has_alarm && self.world.git.has_had(Flaw::Alarms) && Id::functions().any(alarms)
     }
 
     /// When a process has been told of it.
@@ -150,9 +151,12 @@ impl Checker<'_> {
         let mut alarmed = self.standing_rejections().filter(|bad| bad.evidence == Some(Evidence::AlarmFired));
         let repeated = alarmed
             .find(|bad| is_its_echo(bad) && bad.suspects.contains(&id) && rollout.release.agrees_on(&bad.release, id));
-        Property::BadStaysOut.require(repeated.is_none() || rollout.intent.cause != Cause::Pipeline, || {
-            format!("{id} gets traffic in {} while the alarm that rejected it still fires", self.env)
-        })
+        // A failed first rollout keeps what it made.
+        let has_stayed = self.live().is_none() && !id.outlives_git();
+        Property::BadStaysOut
+            .require(repeated.is_none() || has_stayed || rollout.intent.cause != Cause::Pipeline, || {
+                format!("{id} gets traffic in {} while the alarm that rejected it still fires", self.env)
+            })
     }
 }
 

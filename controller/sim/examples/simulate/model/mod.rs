@@ -43,6 +43,14 @@ impl Model {
         Release { environment: self.environments[&env].clone(), resources, leaving: Vec::new() }
     }
 
+    /// The same places, with nothing in them and no gates.
+    pub fn emptied(&self) -> Self {
+        let bare = |(env, it): (&Env, &Environment)| {
+            (*env, Environment { location: it.location, keep: it.keep, ..Environment::default() })
+        };
+        Self { environments: self.environments.iter().map(bare).collect(), ..Self::default() }
+    }
+
     /// Direct and indirect ones.
     pub fn upstreams(&self, env: Env) -> Vec<Env> {
         let direct = self.environments[&env].after.iter();
