@@ -96,6 +96,6 @@ fn check(blueprint: Blueprint) {
 
     let stored = StoredRelease { blueprint, artifacts: [].into() };
     let reopened = StoredRelease::decode(&stored.encode()).unwrap().blueprint;
-    let [before, after] = [Outline::new(stored.blueprint).unwrap(), Outline::mix(reopened, []).unwrap()];
+    let [before, after] = [Outline::new(stored.blueprint).unwrap(), Outline::checked(reopened).unwrap()];
     assert_eq!(before.content, after.content, "the release changes when it is stored");
 }

@@ -89,9 +89,12 @@ impl<'a> Situation<'a> {
 
     /// Whether an environment anywhere upstream has rejected the commit, rolled it back or reverted a part of it.
     fn is_withdrawn_upstream(&self, commit: &CommitId) -> bool {
-        self.upstreams.values().flatten().any(|state| match state.verified.offer(commit) {
-            Some((position, _)) => state.verified.is_withdrawn(position),
-            None => state.rejections.iter().any(|rejection| rejection.commit.id == *commit),
+        self.upstreams.values().flatten().any(|state| {
+            let mut rejections = state.rejections.iter().filter(|rejection| rejection.commit.id == *commit);
+            match state.verified.offer(commit) {
+                Some((position, _)) => rejections.any(|it| !it.mixed) || state.verified.is_withdrawn(position),
+                None => rejections.next().is_some(),
+            }
         })
     }
 

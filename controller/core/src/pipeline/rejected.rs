@@ -74,9 +74,8 @@ impl Situation<'_> {
             let Some((deployment, bad)) = deployment.zip(outline(deployment)?) else { continue };
             let culprits =
                 named.iter().filter_map(|held| held.address.as_ref().and_then(|it| bad.key_of(it)).or(Some(&held.key)));
-            let commit = &deployment.intent.commit;
             rejections.extend(Rejection::by_rollback(
-                commit,
+                &deployment.intent,
                 &bad,
                 before.as_ref(),
                 &culprits.collect::<BTreeSet<_>>(),

@@ -7,6 +7,7 @@ use super::{Context, Decided, Subject};
 use crate::ResourceKey;
 use crate::cloud::Qualifier;
 use crate::field::Field;
+use crate::model::{Definition, Source};
 use crate::triggers::logical_ids;
 
 #[derive(Clone, Debug, derive_more::Deref)]
@@ -68,4 +69,26 @@ impl Context<'_> {
             record.ignored.extend(names.map(|name| whole.child(name)));
         })
     }
+}
+
+/// The variables and parameters that a resource has, and git does not give it. With the state, the record is lost of
+/// which of them were once under `ignore`.
+pub(super) fn values_outside_git(cx: &Context, definition: &Definition) -> Decided<Vec<Field>> {
+    let mut fields = Vec::new();
+    if definition.function().is_some() {
+        let latest = cx.seen.function(&definition.place, Qualifier::Latest)?;
+        let names = latest.into_iter().flat_map(|latest| latest.content.settings.environment.keys());
+        fields.extend(names.map(|name| Field::from("environment").child(name)));
+    } else if let Some(Source::Template(template)) = definition.source()
+        && let Some(live) = cx.seen.stack(&definition.place)?
+    {
+        let declared = template.document().into_iter().flat_map(|document| document.parameters());
+        let was_set = declared.filter(|(name, declared)| {
+            let found = live.parameters.get(*name).filter(|_| !declared.from_ssm);
+            found.is_some_and(|it| declared.no_echo || Some(it.value.expose()) != declared.default.as_deref())
+        });
+        fields.extend(was_set.map(|(name, _)| Field::from("parameters").child(name)));
+    }
+    fields.retain(|field| !definition.gives(field));
+    Ok(fields)
 }

@@ -41,4 +41,4 @@ pub use stack::{
 pub use values::variables;
 pub use verify::*;
 pub(crate) use wiring::public_url_grants;
-pub use wiring::{disconnect, revoke_permissions};
+pub use wiring::{disconnect, revoke_permissions, withdrawn};

@@ -2,6 +2,7 @@
 
 use super::compare::is_about_ownership;
 use super::function::{self, Goal};
+use super::ignore::values_outside_git;
 use super::redact::{conceal, secret_fields};
 use super::wiring::Wires;
 use super::{Context, Decided, Next, Purpose, Subject, Title, all, layer, parameter, stack};
@@ -33,6 +34,9 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Box<Record>)>
     record.retain |= definition.retain;
     record.needs.extend(needs(cx.release, key));
     record.ignored.extend(cx.declared_ignored(key));
+    if title == Title::Recovered {
+        record.ignored.extend(values_outside_git(cx, definition)?);
+    }
     // Named here, the tags need no save of their own before the resource is created.
     record.tags.extend(definition.tags.written().into_keys().map(|tag| tag.to_string()));
     record.secret_fields.extend(secret_fields(definition));
@@ -118,7 +122,7 @@ fn stamp(cx: &Context, node: &Node) -> Decided<()> {
             record.retain = subject.definition.retain;
             record.set_restoring(false);
             if cx.terms.purpose != Purpose::Rollout {
-                record.overridden.clear();
+                record.forget_overridden();
             }
             record.needs = needs(cx.release, key).collect();
         }

@@ -16,7 +16,10 @@ pub fn root_id(files: &dyn Files, directory: &str) -> Option<ObjectId> {
 /// `None` if they are not valid, so that nothing has been deployed to them.
 pub fn homes(files: &dyn Files, directory: &str) -> Option<Vec<Home>> {
     let mut flaws = Flaws::default();
-    let document = Document::read_root(files, directory, &mut flaws)?;
+    let mut document = Document::read_root(files, directory, &mut flaws)?;
+    // The other fields may name resources in files that are not read.
+    let is_place = |field: &str| matches!(field, "region" | "account" | "role" | "bucket" | "vars");
+    document.environments = document.environments.map_children(|entry| entry.select(is_place));
     let environments = environment::read_all(&document, files, &mut flaws);
     flaws.is_empty().then(|| environments.into_iter().map(|environment| environment.home).collect())
 }

@@ -53,6 +53,10 @@ impl Record {
             std::mem::take(&mut self.ignored).into_iter().partition(is_declared);
         self.ignored = declared;
         self.ignored.extend(former.iter().flat_map(|it| definition.parts_of(it)).filter(|it| !definition.gives(it)));
-        self.overridden.clear();
+        self.forget_overridden();
+    }
+
+    pub fn forget_overridden(&mut self) {
+        (self.overridden, self.function.backup) = Default::default();
     }
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Original, StackRecord, Versions, is_default};
+use crate::Version;
 use crate::cloud::Alias;
 use crate::field::Field;
 use crate::graph::Node;
@@ -182,6 +183,9 @@ pub struct Departure {
 pub struct FunctionRecord {
     /// As driftless last left it. A move carries this revision, so it needs no read, and fails if anyone else moved it.
     pub alias: Option<Alias>,
+    /// The version that has the values of [`Record::overridden`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub backup: Option<Version>,
     /// Whether driftless set the reserved concurrency.
     #[serde(skip_serializing_if = "is_default")]
     pub concurrency: bool,

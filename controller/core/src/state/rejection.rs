@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Intent;
 use super::{Address, Controls, Few, KEPT_FAILURES, Serial, State, is_default, push};
 use crate::report::{Problem, Reason, Repeat};
 use crate::{Commit, Digest, Outline, ResourceKey};
@@ -24,6 +25,9 @@ pub struct Rejection {
     reason: Option<Reason>,
     /// The latest command at the time. A later `retry`, `pin` or `promote` overrules it.
     pub after: Serial,
+    /// Some of its resources were as other commits have them, so the fault may not be this commit's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mixed: bool,
     /// What its rollout changed.
     changed: Definitions,
     /// A release that has one of these unchanged stays out.
@@ -44,7 +48,7 @@ struct Suspects {
 impl Rejection {
     /// For a rollout of `bad` over `before` that these problems ended. `None` unless they reject it.
     pub fn by_failure(
-        commit: &Commit,
+        intent: &Intent,
         bad: &Arc<Outline>,
         before: Option<&Arc<Outline>>,
         problems: &[Problem],
@@ -57,12 +61,12 @@ impl Rejection {
         if suspects.is_empty() {
             suspects.extend(difference.suspects(difference.changed.keys().cloned()));
         }
-        difference.rejection(commit, reason, after, suspects)
+        difference.rejection(intent, reason, after, suspects)
     }
 
     /// For a rollback from `bad` to `before`, of the `culprits` if there are any.
     pub fn by_rollback(
-        commit: &Commit,
+        intent: &Intent,
         bad: &Arc<Outline>,
         before: Option<&Arc<Outline>>,
         culprits: &BTreeSet<&ResourceKey>,
@@ -74,7 +78,7 @@ impl Rejection {
             false => difference
                 .suspects_for(&culprits.iter().copied().filter(|key| difference.changed.contains_key(key)).collect()),
         };
-        difference.rejection(commit, None, after, suspects)
+        difference.rejection(intent, None, after, suspects)
     }
 
     pub fn is_rollback(&self) -> bool {
@@ -154,14 +158,15 @@ impl Difference {
 
     fn rejection(
         self,
-        commit: &Commit,
+        intent: &Intent,
         reason: Option<Reason>,
         after: Serial,
         suspects: Vec<Suspects>,
     ) -> Option<Rejection> {
         let changed = self.changed.into_values().flatten().collect();
         (!suspects.is_empty()).then(|| Rejection {
-            commit: commit.clone(),
+            commit: intent.commit.clone(),
+            mixed: !intent.held.is_empty(),
             reason,
             after,
             changed,

@@ -77,12 +77,9 @@ impl Packager {
             work.add(region, source, known);
         }
         let Work { mut artifacts, code, templates, .. } = work;
-        let stored = known.values().filter_map(|artifact| match artifact {
-            Artifact::Stored { object, .. } => Some(object.clone()),
-            Artifact::Image { .. } => None,
-        });
-        let stored = Mutex::new(stored.collect());
-        let run = Run { packager: self, cloud, layout, files, delivery, stored, buckets: Mutex::default() };
+
+        let run =
+            Run { packager: self, cloud, layout, files, delivery, stored: Mutex::default(), buckets: Mutex::default() };
 
         let checked = all(code.values().map(|job| run.check(job)).collect()).await?;
         let not_built = checked.iter().filter_map(|checked| match checked {
@@ -178,7 +175,7 @@ struct Run<'a> {
     layout: &'a Layout,
     files: &'a Arc<dyn Files>,
     delivery: Delivery,
-    /// What is in S3, or on its way there.
+    /// What this call has sent to S3. An object that an earlier one sent may have expired since.
     stored: Mutex<BTreeSet<Object>>,
     buckets: Mutex<BTreeMap<Bucket, Arc<OnceCell<()>>>>,
 }

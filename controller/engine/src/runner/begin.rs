@@ -98,7 +98,7 @@ impl Runner {
             (self.rollout()?.target, self.session.ledger.view(|state| state.live().map(|it| it.release)));
         let outline = |id| self.facts.release(id).ok().map(|release| release.outline.clone());
         let (bad, before) = (outline(target.release)?, live.and_then(outline));
-        let mut rejection = Rejection::by_failure(&target.intent.commit, &bad, before.as_ref(), problems, after)?;
+        let mut rejection = Rejection::by_failure(&target.intent, &bad, before.as_ref(), problems, after)?;
         rejection.alarm = planner::fired(&bad.blueprint.rollout, problems);
         Some(rejection)
     }

@@ -45,9 +45,7 @@ impl Runner {
         };
         let work = Work { release: Arc::new(release), ..work.clone() };
         work.stage(&Vec::from_iter(nodes.iter().cloned()), &BTreeSet::new()).await.halts.into_result()?;
-        let functions = nodes.iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource).collect();
-        let revoke = async |key: ResourceKey| work.run(Some(&key), |cx| planner::revoke_permissions(cx, &key)).await;
-        work.each("restricting", functions, revoke).await.1.into_result()?;
+        work.revoke_permissions(&nodes).await.into_result()?;
         // A stack cannot be empty, so it goes with its last route.
         let emptied =
             running.addresses().filter(|(key, _)| key.key.holds_triggers() && work.release.definition(key).is_none());

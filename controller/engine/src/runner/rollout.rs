@@ -204,6 +204,10 @@ impl Runner {
         self.update_early_stacks(work).await.err().unwrap_or_default().unless_aborted()?;
         let (_, mut halts) = work.converge(&nodes, &BTreeSet::new()).await;
         if !halts.is_hopeless() {
+            // The prune tries again what fails here, and reports it.
+            halts.abort = work.shut_out(&nodes).await.abort;
+        }
+        if !halts.is_hopeless() {
             halts.absorb(work.restore().await);
         }
         if halts.is_hopeless() {

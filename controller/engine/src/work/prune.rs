@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use driftless_core::graph::Node;
 use driftless_core::model::Artifact;
 use driftless_core::planner::{self, Pruning};
 use driftless_core::report::Problem;
@@ -24,10 +25,7 @@ impl Work {
         };
         let (_, mut halts) = self.each("pruning", wires.into_iter().collect(), cut).await;
 
-        let disconnect = async |address: Address| {
-            self.run(self.resource_at(&address).as_ref(), |cx| planner::disconnect(cx, &address)).await
-        };
-        halts.absorb(self.each("pruning", withdrawn, disconnect).await.1);
+        halts.absorb(self.disconnect(withdrawn).await);
         let mut staying = BTreeSet::new();
         for mut round in rounds {
             round.retain(|address| !staying.contains(address));
@@ -61,6 +59,29 @@ impl Work {
         }
         waiting.into_iter().for_each(|waiting| halts.add(waiting.into()));
         halts
+    }
+
+    /// Closes what a release that is being taken back has opened. A pause, or the next rollout, may put off the prune.
+    pub async fn shut_out(&self, returned: &BTreeSet<Node>) -> Halts {
+        let mut halts = self.revoke_permissions(returned).await;
+        match self.run(None, |cx| Ok(planner::withdrawn(cx))).await {
+            Ok(withdrawn) => halts.absorb(self.disconnect(withdrawn).await),
+            Err(halt) => halts.add(halt),
+        }
+        halts
+    }
+
+    pub async fn revoke_permissions(&self, nodes: &BTreeSet<Node>) -> Halts {
+        let functions = nodes.iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource).collect();
+        let revoke = async |key: ResourceKey| self.run(Some(&key), |cx| planner::revoke_permissions(cx, &key)).await;
+        self.each("restricting", functions, revoke).await.1
+    }
+
+    async fn disconnect(&self, withdrawn: Vec<Address>) -> Halts {
+        let job = async |address: Address| {
+            self.run(self.resource_at(&address).as_ref(), |cx| planner::disconnect(cx, &address)).await
+        };
+        self.each("restricting", withdrawn, job).await.1
     }
 
     /// A version that cannot be deleted yet, such as one that Lambda@Edge still has replicas of, is tried next time.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use driftless_core::Commit;
 use driftless_core::Kind;
 use driftless_core::report::WaitReason;
 use driftless_core::status::Phase;
@@ -167,7 +168,8 @@ impl World {
         let waits = status.into_iter().flat_map(|status| status.waiting);
         waits.filter(|wait| matches!(wait.reason, WaitReason::Approval | WaitReason::Destructive)).filter_map(|wait| {
             let command = wait.command?;
-            let commit = self.git.all().into_iter().find(|it| command.contains(it.commit.id.short()))?.commit.id;
+            let commits = self.git.all().into_iter().map(|it| it.commit).chain([Commit::null()]);
+            let commit = commits.map(|it| it.id).find(|id| command.contains(id.short()))?;
             Some(Order::Approve { revision: commit.to_string(), destructive: command.contains("--destructive") })
         })
     }

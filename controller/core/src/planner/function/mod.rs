@@ -13,6 +13,7 @@ pub use examine::{alias_differs, listing_differs};
 pub use shift::{Share, Traffic, retreat, retreat_by_record, shift, traffic};
 pub use unrecorded::coming_version;
 
+use super::restore::back_up;
 use super::{Context, Decided, Ignored, Poll, Purpose, Subject, fail, poll, write};
 use crate::cloud::{Action, Content, LiveFunction, Qualifier, Query, Readiness};
 use crate::field::{self, Difference};
@@ -47,7 +48,7 @@ impl<'a> Goal<'a> {
         let record = subject.owned.record;
         let is_returning =
             cx.terms.purpose != Purpose::Rollout && record.deployed.is_none() && !record.overridden.is_empty();
-        let before = record.versions.served_at(cx.terms.sequence).filter(|_| is_returning);
+        let before = record.function.backup.filter(|_| is_returning);
         let before =
             before.map(|version| cx.seen.function(subject.place(), Qualifier::Version(version))).transpose()?;
         Ok(Self {
@@ -130,16 +131,27 @@ impl<'a> Goal<'a> {
         let (architecture, revision) = (wanted.settings.architecture, latest.revision.clone());
         let settings = Settings { architecture: found.settings.architecture, ..wanted.settings };
         if settings != found.settings || must_clear_failure {
-            let overridden = self.subject.record.ignored.iter().filter(|field| !self.ignored.covers(field));
-            if self.cx.terms.purpose == Purpose::Rollout {
-                self.subject.claim(|record| record.overridden.extend(overridden.cloned()))?;
-            }
+            self.keep_overridden(latest)?;
             return write(self.place(), Action::UpdateSettings { settings: Box::new(settings), revision });
         }
         if publish {
             self.expect_version()?;
         }
         write(self.place(), Action::UpdateCode { code: self.code.clone(), architecture, publish, revision })
+    }
+
+    /// Passes once a version has the values that a rollout is about to write over, and that git does not hold.
+    fn keep_overridden(&self, latest: &LiveFunction) -> Decided<()> {
+        let record = self.subject.record;
+        let overridden = Vec::from_iter(record.ignored.iter().filter(|field| !self.ignored.covers(field)).cloned());
+        if self.cx.terms.purpose != Purpose::Rollout || overridden.is_empty() {
+            return Ok(());
+        }
+        let backup = record.function.backup.map_or_else(|| back_up(&self.cx, &self.subject, latest), Ok)?;
+        self.subject.claim(|record| {
+            record.overridden.extend(overridden);
+            record.function.backup = Some(backup);
+        })
     }
 
     fn await_ready<T>(&self, qualifier: Qualifier) -> Decided<T> {

@@ -93,7 +93,8 @@ impl Goal<'_> {
         };
         let stacks = self.references_from(Some(Kind::Stack));
         if stacks.iter().filter_map(|reference| self.cx.release.graph.producer(reference)).any(has_replaced)
-            && versions.get(serving).map(|kept| kept.outputs) != Some(self.outputs()?)
+            && let Some(used) = versions.get(serving).and_then(|kept| kept.outputs)
+            && Some(used) != self.outputs()?
         {
             return Ok(Traffic::First);
         }

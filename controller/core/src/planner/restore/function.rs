@@ -44,7 +44,7 @@ fn whole(field: Field) -> Field {
 }
 
 /// A version that equals `$LATEST`.
-fn back_up(cx: &Context, owned: &Owned, latest: &LiveFunction) -> Decided<Version> {
+pub(in crate::planner) fn back_up(cx: &Context, owned: &Owned, latest: &LiveFunction) -> Decided<Version> {
     let (place, serving) = (owned.place(), owned.record.versions.serving);
     // Nothing can be published on top of a failed update.
     if let Some(serving) = serving.filter(|_| latest.readiness != Readiness::Ready) {

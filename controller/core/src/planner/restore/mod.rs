@@ -18,6 +18,8 @@ use crate::field::Field;
 use crate::model::{Artifact, Tags};
 use crate::state::{Address, Original};
 
+pub(super) use self::function::back_up;
+
 /// The adopted resources that the release lacks, and that are to get back what they had.
 pub fn to_restore(cx: &Context) -> Vec<Address> {
     let due = cx.state.inventory.iter().filter(|(at, it)| it.is_to_be_restored() && cx.release.key_of(at).is_none());

@@ -11,14 +11,12 @@ use crate::{AliasName, Version};
 
 /// Passes once the write can be undone. The executor asks before every write, whichever planner wants it.
 pub fn record_original(cx: &Context, Write { place, action }: &Write) -> Decided<()> {
-    // What healing overwrites is drift, or a value that is out of date.
-    if cx.terms.purpose == Purpose::Heal {
-        return Ok(());
-    }
     let address = Address { kind: action.kind(), place: place.clone() };
     let Some(owned) = cx.owned(&address) else { return Ok(()) };
     let Some(original) = owned.record.original.as_deref() else { return Ok(()) };
-    if original.restoring && cx.release.key_of(&address).is_none() {
+    // What healing overwrites is drift, or a value that is out of date, unless nothing has been deployed to it yet.
+    let is_healing = cx.terms.purpose == Purpose::Heal && owned.record.deployed.is_some();
+    if is_healing || original.restoring && cx.release.key_of(&address).is_none() {
         return Ok(());
     }
     let seen = cx.seen;

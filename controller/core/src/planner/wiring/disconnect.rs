@@ -1,12 +1,28 @@
-//! Takes the traffic off a function that was rejected or rolled back, and whose deletion waits for an approval.
+//! Takes the traffic off a function that was rejected or rolled back, ahead of its deletion.
 
 use super::{cut, mapping};
-use crate::planner::{Context, Decided, Mark, function_mark};
-use crate::state::{Address, Part};
+use crate::Kind;
+use crate::planner::{Context, Decided, Mark, function_mark, remove};
+use crate::state::{Address, Part, Record};
+
+/// The functions and the stacks of triggers that a release which is being taken back has added.
+pub fn withdrawn(cx: &Context) -> Vec<Address> {
+    let is_added = |address, record: &Record| {
+        record.is_withdrawn() && !record.outlives_git() && cx.release.key_of(address).is_none()
+    };
+    let added = cx.state.inventory.iter().filter(|(address, record)| is_added(*address, record));
+    added
+        .filter(|(at, it)| at.kind == Kind::Function || it.key.holds_triggers())
+        .map(|(address, _)| address.clone())
+        .collect()
+}
 
 /// Nothing is lost by it: the URL keeps its address, and a stream's mapping its position.
 pub fn disconnect(cx: &Context, address: &Address) -> Decided<()> {
     let Some(owned) = cx.owned(address) else { return Ok(()) };
+    if owned.record.key.holds_triggers() {
+        return remove(cx, address);
+    }
     if function_mark(cx, &owned)? != Mark::Ours {
         return Ok(());
     }

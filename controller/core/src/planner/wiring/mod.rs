@@ -11,7 +11,7 @@ mod retention;
 use std::collections::BTreeSet;
 
 pub(super) use self::bucket::part as bucket_part;
-pub use self::disconnect::disconnect;
+pub use self::disconnect::{disconnect, withdrawn};
 pub(super) use self::mapping::mapping_part;
 pub(crate) use self::piece::public_url_grants;
 use self::piece::{Piece, pieces};
@@ -204,16 +204,14 @@ fn number(wanted: u32, found: Option<u32>) -> Vec<field::Difference> {
     vec![field::Difference { field: "".into(), wanted, found }]
 }
 
-/// Deletes the permissions that the commit in hand has dropped, without waiting for the prune.
+/// Deletes the permissions that the release does not have, without waiting for the prune.
 pub fn revoke_permissions(cx: &Context, key: &ResourceKey) -> Decided<()> {
     let subject = cx.subject(key)?;
-    let loose = subject.record.function.loose.get(&cx.terms.commit);
-    // The bucket of a notification is found through its permission.
-    if loose.into_iter().flatten().any(|wire| matches!(wire.part, Part::Bucket(_))) {
-        return Ok(());
-    }
-    let permissions = loose.into_iter().flatten().filter(|wire| matches!(wire.part, Part::Permission(_)));
-    super::cut_wires(cx, subject.address, &Vec::from_iter(permissions.cloned()))
+    // The bucket of a notification is found through its permission, so that goes first.
+    let loose = subject.record.function.loose.get(&cx.terms.commit).into_iter().flatten();
+    let wires =
+        Vec::from_iter(loose.filter(|wire| matches!(wire.part, Part::Bucket(_) | Part::Permission(_))).cloned());
+    if wires.is_empty() { Ok(()) } else { super::cut_wires(cx, subject.address, &wires) }
 }
 
 /// Deletes one piece of wiring that the inventory lists.

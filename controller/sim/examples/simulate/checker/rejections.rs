@@ -7,7 +7,6 @@ use driftless_core::CommitId;
 use driftless_core::state::Cause;
 use driftless_engine::Order;
 
-use super::controls::only;
 use super::{Checker, Property, Rollout, Run, Verdict};
 use crate::model::{Flaw, Id, Release};
 use crate::process::Process;
@@ -23,7 +22,7 @@ pub enum Evidence {
 pub(super) struct Rejection {
     commit: CommitId,
     release: Arc<Release>,
-    /// One of these must change.
+    /// One of these must change, or something that it reads.
     suspects: Vec<Id>,
     /// `None` for a rollback.
     evidence: Option<Evidence>,
@@ -66,7 +65,7 @@ impl Checker<'_> {
             Evidence::StackRolledBack(id) => Some(*id),
             Evidence::AlarmFired => None,
         };
-        let suspects = culprit.filter(|id| changes.contains(id)).map_or(changes, |id| release.with_producers(id));
+        let suspects = culprit.filter(|id| changes.contains(id)).map_or(changes, |id| vec![id]);
         self.reject(&rollout.intent.commit.id, release.clone(), suspects, Some(*evidence), rollout.began);
     }
 
@@ -76,11 +75,7 @@ impl Checker<'_> {
         let Some((at, order)) = self.watch.controls.log.iter().rfind(is_rollback) else { return };
         let Some(bad) = self.watch.runs.last().filter(|live| live.from < *at && live.is_rollout) else { return };
         if run.intent.cause == Cause::Rollback && matches!(order, Order::Rollback { revision: None, .. }) {
-            let changes = bad.release.changes_since(&run.release);
-            let suspects = match only(order) {
-                [] => changes,
-                _ => changes.into_iter().flat_map(|id| bad.release.with_producers(id)).collect(),
-            };
+            let suspects = bad.release.changes_since(&run.release);
             let (bad, at) = (bad.clone(), *at);
             self.reject(&bad.intent.commit.id, bad.release, suspects, None, at);
         }
@@ -162,6 +157,9 @@ impl Checker<'_> {
 
 impl Rejection {
     fn is_repeated_by(&self, release: &Release) -> bool {
-        self.suspects.iter().all(|id| release.agrees_on(&self.release, *id))
+        self.suspects
+            .iter()
+            .flat_map(|id| self.release.with_producers(*id))
+            .all(|id| release.agrees_on(&self.release, id))
     }
 }

@@ -80,10 +80,11 @@ impl Checker<'_> {
 
         let known = self.watch.values.0.remove(&id).unwrap();
         let replaced = if known.is_from_git { known.replaced } else { Some(known.current) };
+        let is_live = self.live().is_some_and(|live| gives(&live, id));
         let kept = found.filter(|_| is_given || is_put_back).map(|current| Value {
             current,
             is_from_git: !is_put_back,
-            replaced: replaced.filter(|_| !is_put_back),
+            replaced: replaced.filter(|_| !is_put_back && !is_live),
             ..known
         });
         self.watch.values.0.extend(kept.map(|value| (id, value)));
