@@ -9,6 +9,7 @@ use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{AccountId, Region};
 use parking_lot::Mutex;
+use tokio::sync::broadcast;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -47,8 +48,9 @@ pub struct Engine {
     pub(crate) followers: Followers,
     passes: Turns<(Region, bool)>,
     pub(crate) packager: Packager,
-    /// Rises when an environment verifies a commit, so that those after it need not wait for their next poll.
-    pub(crate) verified: watch::Sender<u64>,
+    /// Tells when an environment verifies a commit, so that those after it need not wait for their next poll. Unlike a
+    /// `watch`, it wakes them in a fixed order, which a simulation needs to repeat itself.
+    pub(crate) verified: broadcast::Sender<()>,
     listings: Mutex<HashMap<(AccountId, Region), Arc<Listing>>>,
 }
 
@@ -78,7 +80,7 @@ impl Engine {
             followers: Followers::default(),
             passes: Turns::new(PASSES_AT_ONCE),
             packager: Packager::default(),
-            verified: watch::Sender::new(0),
+            verified: broadcast::Sender::new(1),
             listings: Mutex::default(),
         }
     }

@@ -9,7 +9,7 @@ use driftless_core::report::Problem;
 use driftless_core::state::{Document, Lease, State};
 use jiff::SignedDuration;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::broadcast;
 use tokio::time::Instant;
 
 use crate::Engine;
@@ -32,7 +32,8 @@ pub(crate) struct Ledger {
     /// Held across a write, so that edits made meanwhile are saved together by the next.
     stored: tokio::sync::Mutex<Stored>,
     /// Only ever of what is saved, so that nobody is told what a crash would undo.
-    bulletins: watch::Sender<Option<Bulletin>>,
+    bulletin: Mutex<Option<Bulletin>>,
+    news: broadcast::Sender<()>,
 }
 
 struct Memory {
@@ -62,16 +63,25 @@ impl Ledger {
             store,
             memory: Mutex::new(memory),
             stored: Default::default(),
-            bulletins: watch::Sender::new(None),
+            bulletin: Mutex::default(),
+            news: broadcast::Sender::new(1),
         }
     }
 
-    pub fn bulletins(&self) -> watch::Receiver<Option<Bulletin>> {
-        self.bulletins.subscribe()
+    pub fn bulletin(&self) -> Option<Bulletin> {
+        self.bulletin.lock().clone()
+    }
+
+    /// Tells of each new bulletin.
+    pub fn news(&self) -> broadcast::Receiver<()> {
+        self.news.subscribe()
     }
 
     fn publish(&self, bulletin: Bulletin) {
-        self.bulletins.send_if_modified(|last| last.replace(bulletin) != *last);
+        let mut last = self.bulletin.lock();
+        if last.replace(bulletin) != *last {
+            self.news.send(()).ok();
+        }
     }
 
     pub fn state(&self) -> Arc<State> {

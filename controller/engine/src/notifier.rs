@@ -10,7 +10,7 @@ use driftless_core::report::Problem;
 use driftless_core::state::Document;
 use futures::future::join_all;
 use jiff::Timestamp;
-use tokio::sync::watch;
+use tokio::sync::broadcast;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -55,7 +55,7 @@ impl Notifier {
                         destination: destination.clone(),
                         since: session.now(),
                     };
-                    let task = tokio::spawn(courier.run(session.ledger.bulletins(), self.closing.clone()));
+                    let task = tokio::spawn(courier.run(session.ledger.news(), self.closing.clone()));
                     self.couriers.insert(receiver.clone(), (destination, AbortOnDropHandle::new(task)));
                 }
                 Err(unset) => complain(session, receiver, Delivery::Failed, unset),
@@ -84,12 +84,13 @@ enum Round {
 }
 
 impl Courier {
-    async fn run(self, mut bulletins: watch::Receiver<Option<Bulletin>>, closing: CancellationToken) {
+    async fn run(self, mut news: broadcast::Receiver<()>, closing: CancellationToken) {
         let backoff = ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).without_max_times();
         let mut pauses = backoff.build();
         loop {
             let is_last = closing.is_cancelled();
-            let round = catch_panic(self.deliver_all(&mut bulletins)).await.flatten().unwrap_or_else(|problem| {
+            news = news.resubscribe();
+            let round = catch_panic(self.deliver_all()).await.flatten().unwrap_or_else(|problem| {
                 complain(&self.session, &self.receiver, Delivery::Failed, problem);
                 Round::Failed
             });
@@ -100,7 +101,7 @@ impl Courier {
                 match round {
                     Round::Done => {
                         pauses = backoff.build();
-                        drop(bulletins.changed().await);
+                        news.recv().await.ok();
                     }
                     Round::Contended => sleep(TICK).await,
                     Round::Failed => sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await,
@@ -110,11 +111,11 @@ impl Courier {
         }
     }
 
-    async fn deliver_all(&self, bulletins: &mut watch::Receiver<Option<Bulletin>>) -> Result<Round, Problem> {
-        let Session { engine, home, store, .. } = self.session.as_ref();
+    async fn deliver_all(&self) -> Result<Round, Problem> {
+        let Session { engine, home, store, ledger, .. } = self.session.as_ref();
         let key = store.layout.outbox(&self.receiver);
         loop {
-            if bulletins.borrow_and_update().is_none() {
+            if ledger.bulletin().is_none() {
                 return Ok(Round::Done);
             }
             let stored = store.newer::<Outbox>(&key, None).await?.unwrap_or_default();
@@ -124,7 +125,7 @@ impl Courier {
             if known.is_claimed_by_another(&engine.name, now) {
                 return Ok(Round::Contended);
             }
-            let Some(mut bulletin) = bulletins.borrow_and_update().clone() else { return Ok(Round::Done) };
+            let Some(mut bulletin) = ledger.bulletin() else { return Ok(Round::Done) };
             let pending = |bulletin: &Bulletin| {
                 let outbox = known.clone().without_past_drift(bulletin);
                 let next = outbox.next(bulletin, &self.receiver, &home.name, now);

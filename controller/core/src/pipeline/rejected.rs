@@ -71,7 +71,12 @@ impl Situation<'_> {
         let steps = [(live, Some(rollback.outline.clone())), (rollout, outline(live)?)];
         let mut rejections = Vec::new();
         for (deployment, before) in steps {
-            let Some((deployment, bad)) = deployment.zip(outline(deployment)?) else { continue };
+            let Some(deployment) = deployment else { continue };
+            let Some(bad) = outline(Some(deployment))? else {
+                let is_left = before.is_none_or(|before| before.content != deployment.content);
+                rejections.extend(is_left.then(|| Rejection::of_lost(deployment, self.state, serial)));
+                continue;
+            };
             let culprits =
                 named.iter().filter_map(|held| held.address.as_ref().and_then(|it| bad.key_of(it)).or(Some(&held.key)));
             rejections.extend(Rejection::by_rollback(

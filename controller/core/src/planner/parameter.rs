@@ -1,5 +1,6 @@
 //! SSM parameters. Writes and tag reads are scarce, so each is made only when it must be.
 
+use super::redact::secret_fields;
 use super::{Context, Decided, Ignored, Mark, Owned, Purpose, Retagging, Subject, Title, drift, fail, write};
 use crate::cloud::{Action, LiveParameter, Reply};
 use crate::model::{Definition, Parameter, ParameterKind, ParameterSettings};
@@ -138,8 +139,8 @@ pub(super) fn converge(cx: &Context, subject: &Subject, parameter: &Parameter) -
     let [wanted, found] = goal.compare(&git, live);
     let is_put = |action: &Action| matches!(action, Action::CreateParameter { .. } | Action::UpdateParameter(_));
     if wanted != found || subject.record.unreadable != unreadable && cx.seen.successes(place, is_put) == 0 {
-        // A value that git spells out is no secret.
-        let is_from_git = !goal.ignored.has("value") && parameter.settings.references().is_empty();
+        // A value that git spells out, or takes from the project, is no secret.
+        let is_from_git = !goal.ignored.has("value") && secret_fields(subject.definition).next().is_none();
         if is_encrypted(&found) && !is_encrypted(&wanted) && wanted.value == found.value && !is_from_git {
             require_may_decrypt(cx, subject.address)?;
         }

@@ -20,6 +20,19 @@ impl Record {
 
     /// Why deleting it needs an approval, if it does. It reads after "needs an approval to".
     pub fn loss(&self, address: &Address, was_live: bool, is_mass_deletion: bool) -> Option<String> {
+        let outside_git = self.ignored.iter().find(|field| match address.kind {
+            Kind::Function => was_live && Settings::is_versioned(field),
+            Kind::Parameter => field.as_str() == "value",
+            Kind::Stack | Kind::Layer => false,
+        });
+        // A commit's deletion was judged before it took the triggers away. `ignore` on the branch may have grown since.
+        match outside_git.filter(|_| !self.outlives_git() && self.departed.as_ref().is_none_or(|it| it.rolled_back)) {
+            Some(field) => Some(format!("delete {address} and its {field}, which git does not hold")),
+            None => self.loss_in_aws(address, was_live, is_mass_deletion),
+        }
+    }
+
+    fn loss_in_aws(&self, address: &Address, was_live: bool, is_mass_deletion: bool) -> Option<String> {
         if self.outlives_git() || self.key.holds_triggers() {
             return None;
         }
@@ -29,14 +42,7 @@ impl Record {
         if let Some(loss) = self.function.all_wires().find_map(|wire| wire.part.loss()) {
             return Some(format!("delete {address} and {loss}"));
         }
-        let outside_git = self.ignored.iter().find(|field| match address.kind {
-            Kind::Function => was_live && Settings::is_versioned(field),
-            Kind::Parameter => field.as_str() == "value",
-            Kind::Stack | Kind::Layer => false,
-        });
-        if let Some(field) = outside_git {
-            return Some(format!("delete {address} and its {field}, which git does not hold"));
-        }
+
         (address.kind == Kind::Stack || was_live && is_mass_deletion).then(|| format!("delete {address}"))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Deployment;
 use super::Intent;
 use super::{Address, Controls, Few, KEPT_FAILURES, Serial, State, is_default, push};
 use crate::report::{Problem, Reason, Repeat};
@@ -43,6 +44,16 @@ struct Suspects {
     /// Those that the rollout changed.
     keys: Few<ResourceKey>,
     definitions: Definitions,
+    /// In place of the definitions, where the release is lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    content: Option<Digest>,
+}
+
+impl Suspects {
+    fn are_in(&self, outline: &Outline) -> bool {
+        self.content.is_none_or(|content| content == outline.content)
+            && self.definitions.iter().all(|it| is_in(outline, it))
+    }
 }
 
 impl Rejection {
@@ -81,14 +92,41 @@ impl Rejection {
         difference.rejection(intent, None, after, suspects)
     }
 
+    /// For a rollback from a release that is lost, so that it is only known as a whole.
+    pub fn of_lost(bad: &Deployment, state: &State, after: Serial) -> Self {
+        let Deployment { intent, content, .. } = bad;
+        let changed =
+            state.inventory.iter().filter(|(_, it)| it.commit == intent.commit.id && !it.key.holds_triggers());
+        let keys = changed.map(|(address, record)| record.resource(address)).collect();
+        let suspects = vec![Suspects { keys, definitions: Definitions::new(), content: Some(*content) }];
+        Self::new(intent, None, after, Definitions::new(), suspects)
+    }
+
+    fn new(
+        intent: &Intent,
+        reason: Option<Reason>,
+        after: Serial,
+        changed: Definitions,
+        suspects: Vec<Suspects>,
+    ) -> Self {
+        Self {
+            commit: intent.commit.clone(),
+            mixed: !intent.held.is_empty(),
+            reason,
+            after,
+            changed,
+            suspects,
+            alarm: None,
+        }
+    }
+
     pub fn is_rollback(&self) -> bool {
         self.reason.is_none()
     }
 
     /// `outline` is as its commit has it.
     pub fn repeated_by(&self, outline: &Outline) -> Option<Repeat> {
-        let is_same = |suspects: &&Suspects| suspects.definitions.iter().all(|it| is_in(outline, it));
-        let resources = self.suspects.iter().find(is_same)?.keys.clone();
+        let resources = self.suspects.iter().find(|it| it.are_in(outline))?.keys.clone();
         Some(Repeat { commit: self.commit.id.clone(), rolled_back: self.is_rollback(), resources })
     }
 
@@ -153,7 +191,11 @@ impl Difference {
         let changed = || all.iter().filter_map(|key| self.changed.get_key_value(key));
         let unchanged = all.iter().filter_map(|key| definition(&self.bad, key));
         let definitions = changed().flat_map(|(_, it)| it.clone()).chain(unchanged).collect();
-        changed().next().map(|_| Suspects { keys: changed().map(|(key, _)| key.clone()).collect(), definitions })
+        changed().next().map(|_| Suspects {
+            keys: changed().map(|(key, _)| key.clone()).collect(),
+            definitions,
+            content: None,
+        })
     }
 
     fn rejection(
@@ -164,15 +206,7 @@ impl Difference {
         suspects: Vec<Suspects>,
     ) -> Option<Rejection> {
         let changed = self.changed.into_values().flatten().collect();
-        (!suspects.is_empty()).then(|| Rejection {
-            commit: intent.commit.clone(),
-            mixed: !intent.held.is_empty(),
-            reason,
-            after,
-            changed,
-            suspects,
-            alarm: None,
-        })
+        (!suspects.is_empty()).then(|| Rejection::new(intent, reason, after, changed, suspects))
     }
 }
 
@@ -201,7 +235,7 @@ impl State {
         }
         let live = live.as_committed();
         self.rejections.retain_mut(|rejection| {
-            rejection.suspects.retain(|suspects| !suspects.definitions.iter().all(|it| is_in(&live, it)));
+            rejection.suspects.retain(|suspects| !suspects.are_in(&live));
             !rejection.suspects.is_empty()
         });
     }

@@ -8,6 +8,7 @@ use driftless_core::pipeline::Caller;
 use driftless_core::report::{Problem, WaitReason};
 use driftless_core::status::Status;
 use driftless_core::{EnvName, ProjectName};
+use tokio::sync::broadcast;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
@@ -202,7 +203,7 @@ impl Follower {
     }
 
     /// Returns when there is something to do.
-    async fn rest(&mut self, verified: &mut watch::Receiver<u64>) {
+    async fn rest(&mut self, verified: &mut broadcast::Receiver<()>) {
         let Schedule { poll, drift_interval, .. } = self.schedule;
         let is_impatient =
             self.runner.is_stopped() || self.runner.is_waiting_for(&[WaitReason::Artifact, WaitReason::Moved]);
@@ -219,7 +220,7 @@ impl Follower {
                     continue;
                 }
                 () = sleep_until(deadline) => {}
-                _ = verified.changed(), if has_upstreams => {}
+                _ = verified.recv(), if has_upstreams => {}
                 () = sleep_until(tick) => tick = Instant::now() + TICK,
             }
             let is_due = deadline <= Instant::now();

@@ -68,7 +68,7 @@ impl Engine {
             while controller.followers.try_join_next().is_some() {}
 
             let changed = async {
-                tokio::select! { Ok(()) = changes.changed() => {}, _ = pushes.changed() => {} }
+                tokio::select! { biased; Ok(()) = changes.changed() => {}, _ = pushes.changed() => {} }
             };
             self.shutdown.run_until_cancelled(tokio::time::timeout(schedule.poll, changed)).await;
         }

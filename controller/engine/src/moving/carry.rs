@@ -27,9 +27,10 @@ impl Engine {
             require_free(&old, &brief)?;
             old.ledger.hold().await?;
             let handed = tokio::select! {
-                handed = hand_over(&old, &new) => handed,
-                abort = old.ledger.keep_alive() => Err(abort),
-            };
+            biased;
+                            handed = hand_over(&old, &new) => handed,
+                            abort = old.ledger.keep_alive() => Err(abort),
+                        };
             match handed {
                 Ok(true) => Ok(old.store.erase().await?),
                 handed => old.ledger.close().await.and(handed.map(drop)),

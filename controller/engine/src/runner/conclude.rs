@@ -63,7 +63,7 @@ impl Runner {
             }
             let newest = ledger.view(|state| state.verified.offers().next().map(|(_, entry)| entry.at));
             if std::mem::replace(&mut self.offered, newest) != newest {
-                engine.verified.send_modify(|count| *count += 1);
+                engine.verified.send(()).ok();
             }
         }
         self.announce();

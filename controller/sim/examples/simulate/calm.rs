@@ -42,6 +42,13 @@ impl World {
         self.end_outages(Weather::default());
         self.climate.lock().calm_since = Some(self.elapsed());
 
+        // As the error says, a command that ended halfway is given again.
+        for env in self.environments() {
+            let unmarked = self.checker(env).watch.controls.unmarked.clone();
+            if let Some(order) = unmarked {
+                self.clone().order(env, order, Source::Repository).await;
+            }
+        }
         // Only a commit ends a pause in git, a report of drift or a move.
         let mut model = self.git.tip().model.as_ref().clone();
         for (env, it) in &mut model.environments {
@@ -62,6 +69,7 @@ impl World {
             match id.kind() {
                 Kind::Stack if *id == Id::Monitor => drop(resource.fields.insert("template.threshold", "7")),
                 Kind::Stack => drop(resource.fields.insert("parameters.Timeout", "7")),
+                Kind::Parameter => drop(resource.fields.remove("type")),
                 Kind::Function if !id.outlives_git() => {
                     resource.ignores = false;
                     resource.fields.insert("environment.PASSWORD", FROM_SSM);

@@ -46,8 +46,7 @@ impl Link {
     fn stored(&self, bucket: &Bucket, key: &str, body: &Bytes) -> Verdict {
         self.require_reach(key)?;
         let Some(mut checker) = self.checker(key) else { return Ok(()) };
-        let home = checker.site.location;
-        if bucket.name != home.bucket() || !key.starts_with(home.project) {
+        if !checker.site.is_home(bucket, key) {
             let has_begun = key.ends_with("/state.json") && State::decode(body).unwrap().rollout.is_some();
             return Property::MovingIsNotStarting
                 .require(!has_begun, || format!("{} starts afresh in {}", checker.env, bucket.url(key)));
@@ -190,6 +189,9 @@ impl Storage for Link {
 
     async fn put(&self, bucket: &Bucket, key: &str, body: Bytes, condition: &Condition) -> Result<ETag, CloudError> {
         let act = async {
+            if self.checker(key).is_some_and(|checker| checker.is_free_to_move(bucket, key)) {
+                return Err(CloudError::new(ErrorKind::Denied, "s3:PutObject", key, "denied"));
+            }
             let etag = self.cloud.put(bucket, key, body.clone(), condition).await?;
             self.process.world.judge(self.stored(bucket, key, &body));
             Ok(etag)

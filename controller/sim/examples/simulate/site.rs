@@ -6,6 +6,7 @@ use driftless_core::cloud::{Alias, Answer, LiveMapping, LiveParameter, Query};
 use driftless_core::model::{AsyncSettings, Home, LayerSettings, Permission, Tags, Url};
 use driftless_core::triggers::Selection;
 use driftless_core::{Kind, Version};
+use driftless_engine::ports::Bucket;
 use driftless_sim::{Console, Sim, Snapshot};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -89,6 +90,10 @@ impl Site {
             role: location.role(),
             bucket: location.has_own_bucket.then(|| location.bucket()),
         }
+    }
+
+    pub fn is_home(&self, bucket: &Bucket, key: &str) -> bool {
+        bucket.name == self.location.bucket() && key.starts_with(self.location.project)
     }
 
     pub fn aws(&self, id: Id) -> &Console {

@@ -6,6 +6,7 @@ use super::Goal;
 use crate::cloud::{Action, Alias, Canary, LiveFunction, Qualifier, Query, Read, Readiness};
 use crate::graph::Node;
 use crate::planner::{Context, Decided, Poll, Subject, poll, write};
+use crate::state::Progress;
 use crate::state::{Part, Sequence, Wire};
 use crate::{AliasName, Kind, ResourceKey, Version};
 
@@ -108,7 +109,9 @@ impl Goal<'_> {
         let good = versions.served_at(self.cx.terms.sequence);
         if good.map_or(!self.subject.record.adopted, |good| good != serving) {
             let alias = self.cx.seen.alias(self.place(), &self.function.alias)?;
-            let has_lost_a_share = alias.and_then(|alias| alias.canary).is_some_and(|canary| canary.version != staged);
+            let is_starting =
+                self.cx.state.rollout.as_ref().is_some_and(|it| matches!(it.progress, Progress::Staging { .. }));
+            let has_lost_a_share = is_starting && alias.is_some_and(|alias| alias.canary.is_some());
             match alias.and_then(|alias| alias.version) {
                 Some(found) if found == serving && !has_lost_a_share => {}
                 Some(found) if Some(found) == good => self.subject.note(|record| record.versions.serving = good)?,

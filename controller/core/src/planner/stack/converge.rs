@@ -219,9 +219,9 @@ impl Attempt<'_> {
 
     fn protect(&self) -> Decided<()> {
         let wanted = self.settings.termination_protection;
-        if let Some(live) = self.live
-            && self.protection(live).is_some()
-        {
+        // A read can lag behind the write that set it, and once it is forgotten it counts as someone else's.
+        let has_left_git = self.record().protected && !wanted && !self.ignored.has("terminationProtection");
+        if self.live.is_some_and(|live| has_left_git || self.protection(live).is_some()) {
             self.subject.claim(|record| record.stack.protected |= wanted)?;
             if !self.remote.did(&StackAction::Protect(wanted)) {
                 return self.remote.write(StackAction::Protect(wanted));

@@ -51,8 +51,15 @@ impl Checker<'_> {
 
     fn is_hurried(&self, rollout: &Rollout) -> bool {
         let hurries = |order: &Order| match order {
-            Order::Promote { now: true, revision } | Order::Rollback { revision: Some(revision), .. } => {
-                revision == rollout.intent.commit.id.as_str()
+            Order::Promote { now: true, revision } => revision == rollout.intent.commit.id.as_str(),
+            // A rollback to what is rolling out finishes that rollout.
+            Order::Rollback { revision: Some(revision), .. } => {
+                let named = self.world.git.get(&revision.as_str().into()).model.release(self.env);
+                rollout
+                    .release
+                    .changes_since(&self.live().unwrap_or_default())
+                    .into_iter()
+                    .all(|id| named.agrees_on(&rollout.release, id))
             }
             _ => false,
         };

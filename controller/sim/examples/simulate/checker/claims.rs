@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use driftless_core::ReleaseId;
 use driftless_core::report::Reason;
 use driftless_core::state::{Cause, Deployment, Document, Intent, Sequence, State};
 use driftless_core::{CommitId, StoredRelease};
+use driftless_engine::ports::Bucket;
 
 use super::{Checker, Evidence, Property, Verdict, Violation};
 use crate::model::{Id, Release, Resource};
@@ -29,6 +31,7 @@ pub struct Claims {
 /// A time in which one commit was live.
 #[derive(Clone)]
 pub struct Run {
+    id: ReleaseId,
     pub intent: Intent,
     pub release: Arc<Release>,
     /// When its rollout began, and when it went live.
@@ -75,6 +78,12 @@ impl Checker<'_> {
             self.watch.written = self.now;
         }
         Ok(())
+    }
+
+    /// An environment with nothing left in it may start elsewhere. The checker cannot follow it, so IAM refuses that.
+    pub fn is_free_to_move(&self, bucket: &Bucket, key: &str) -> bool {
+        let is_empty = || Id::all().all(|id| id.outlives_git() || id == Id::Taken || !self.site.exists(id));
+        !self.site.is_home(bucket, key) && self.live().is_some_and(|live| live.resources.is_empty()) && is_empty()
     }
 
     /// The state has been deleted, and the engine's next one starts from nothing.
@@ -143,7 +152,15 @@ impl Checker<'_> {
     fn go_live(&mut self, live: &Deployment, rollout: Option<Rollout>, is_rollout: bool) -> Verdict {
         let began = rollout.as_ref().map_or(self.now, |rollout| rollout.began);
         let release = self.meaning(live)?;
-        let run = Run { intent: live.intent.clone(), release, began, from: self.now, until: None, is_rollout };
+        let run = Run {
+            id: live.release,
+            intent: live.intent.clone(),
+            release,
+            began,
+            from: self.now,
+            until: None,
+            is_rollout,
+        };
         if let Some(rollout) = rollout.filter(|_| run.intent.cause != Cause::Rollback) {
             self.check_verification(&rollout)?;
             self.check_bake(&rollout)?;
@@ -182,20 +199,31 @@ impl Checker<'_> {
         }
         let stored = StoredRelease::decode(&self.watch.claims.releases[&format!("{release}.json")]).unwrap();
         let mut mixed = Release { resources: BTreeMap::new(), ..own.clone() };
+        let mut yielding = Vec::new();
         for (key, definition) in &stored.blueprint.resources {
             let Some(id) = Id::of(&definition.place.name) else { continue };
             let mut resource =
                 intent.held.get(key).map_or_else(|| own.get(id).cloned(), |it| of(it).resources.remove(&id));
             if resource.is_none() {
-                resource = self.watch.runs.iter().rev().find_map(|run| run.release.get(id).cloned());
+                let same = self.watch.runs.iter().filter(|run| run.id == *release);
+                resource = same.chain(self.watch.runs.iter().rev()).find_map(|run| run.release.get(id).cloned());
                 mixed.leaving.extend((!intent.held.contains_key(key)).then_some(id));
             }
             Property::OneIdentity.require(resource.is_some(), || {
                 format!("{} is said to have {id} as {key}, from a commit that lacks it", self.env)
             })?;
-            mixed.resources.insert(id, Resource { key: key.key.to_string(), ..resource.unwrap() });
+            let resource = Resource { key: key.key.to_string(), ..resource.unwrap() };
+            // What an upstream has not deleted yet gives up its triggers like one that leaves here, and what is pinned does not.
+            let triggers = serde_json::json!(definition.function().map(|it| &it.wiring))["triggers"]
+                .as_array()
+                .map_or(0, Vec::len);
+            if !own.has(id) && triggers < resource.triggers().count() {
+                yielding.push(id);
+            }
+            mixed.resources.insert(id, resource);
         }
-        let staying = mixed.without_leaving();
+        let mut staying = mixed.without_leaving();
+        staying.resources.retain(|id, _| !yielding.contains(id));
         for (_, resource) in mixed.resources.iter_mut().filter(|(id, _)| !staying.has(**id)) {
             resource.fields.retain(|path, _| !path.starts_with("triggers.") || staying.claimants(path).is_empty());
         }

@@ -18,6 +18,8 @@ pub struct Controls {
     pub pinned: Option<Duration>,
     paused_only: BTreeMap<Id, Duration>,
     pinned_only: BTreeMap<Id, (Duration, Option<CommitId>)>,
+    /// The latest command, while it is stored and no marker tells of it.
+    pub unmarked: Option<Order>,
     /// Every command, oldest first.
     pub log: Vec<(Duration, Order)>,
 }
@@ -25,6 +27,7 @@ pub struct Controls {
 impl Controls {
     /// When a marker has been written, which tells of every command that is stored.
     pub fn marked(&mut self, now: Duration) {
+        self.unmarked = None;
         let only = self.paused_only.values_mut().chain(self.pinned_only.values_mut().map(|(since, _)| since));
         only.chain(&mut self.paused).chain(&mut self.pinned).for_each(|since| *since = now.min(*since));
     }
@@ -70,6 +73,8 @@ impl Checker<'_> {
             (Order::Unpin { .. }, Some(ids)) => controls.pinned_only.retain(|id, _| !ids.contains(id)),
             _ => {}
         }
+        controls.unmarked =
+            Some(order.clone()).filter(|it| !matches!(it, Order::Approve { .. })).or(controls.unmarked.take());
         controls.log.push((self.now, order.clone()));
     }
 

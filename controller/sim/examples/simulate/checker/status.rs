@@ -33,7 +33,7 @@ struct Said {
 /// Whether the manual leaves it to a person.
 pub fn needs_a_person(problem: &Problem) -> bool {
     matches!(problem.reason, Reason::StackRolledBack | Reason::NotOwned)
-        || problem.message.starts_with("the stack stays as it is")
+        || problem.message.contains("stays as it is, because")
         || problem.message.contains("ignored values are unknown")
 }
 

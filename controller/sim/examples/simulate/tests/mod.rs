@@ -21,7 +21,7 @@ fn every_property_holds_for_the_fixed_seeds_which_run_every_command() {
 
 #[test]
 fn a_seed_replays_line_for_line() {
-    for seed in 0..6 {
+    for seed in 0..12 {
         assert_eq!(story::run(seed, LAG, true).transcript, story::run(seed, LAG, true).transcript, "seed {seed}");
     }
 }
