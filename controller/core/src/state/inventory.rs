@@ -194,6 +194,9 @@ pub struct FunctionRecord {
     /// The wiring that driftless made or took over, by alias. Other wiring is left alone.
     #[serde(skip_serializing_if = "is_default")]
     pub wires: BTreeSet<Wire>,
+    /// The names behind [`Part::Bucket`], unless they may be secret.
+    #[serde(skip_serializing_if = "is_default")]
+    pub buckets: BTreeSet<String>,
     /// Wiring that left git and is still to be deleted, by the commit that dropped it.
     #[serde(skip_serializing_if = "is_default")]
     pub loose: BTreeMap<CommitId, BTreeSet<Wire>>,
@@ -219,6 +222,8 @@ impl FunctionRecord {
             wires.remove(wire);
             !wires.is_empty()
         });
+        let parts: BTreeSet<Part> = self.all_wires().map(|wire| wire.part.clone()).collect();
+        self.buckets.retain(|bucket| parts.contains(&Part::bucket(bucket)));
     }
 }
 
@@ -250,6 +255,10 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn bucket(name: &str) -> Self {
+        Self::Bucket(Digest::of(&name))
+    }
+
     /// What is lost for good when it is deleted.
     pub fn loss(&self) -> Option<&'static str> {
         match self {

@@ -134,7 +134,24 @@ impl Work {
     /// The records of the resources that the release changes.
     pub(super) async fn admit(&self) -> (Vec<(Address, Box<Record>)>, Halts) {
         let unsettled = self.session.ledger.view(|state| state.unsettled(&self.release));
-        let resources: BTreeSet<ResourceKey> = unsettled.iter().map(Node::resource).collect();
+        self.admit_each(unsettled.iter().map(Node::resource).collect()).await
+    }
+
+    /// A rollback goes ahead without what needs an approval to be adopted. Once that has a record, healing deploys it.
+    pub(super) async fn admit_latecomers(&self) -> Halts {
+        let keys = self.release.blueprint.resources.keys();
+        let unrecorded = self
+            .session
+            .ledger
+            .view(|state| keys.filter(|key| state.record(&self.release, key).is_none()).cloned().collect());
+        let (records, halts) = self.admit_each(unrecorded).await;
+        if !records.is_empty() {
+            self.session.ledger.edit(|state| state.inventory.extend(records));
+        }
+        halts
+    }
+
+    async fn admit_each(&self, resources: BTreeSet<ResourceKey>) -> (Vec<(Address, Box<Record>)>, Halts) {
         let job = |key: ResourceKey| async move { self.run(Some(&key), |cx| planner::admit(cx, &key)).await };
         self.each("reading", resources.into_iter().collect(), job).await
     }

@@ -212,6 +212,13 @@ impl Runner {
             return Ok(refusal.into());
         }
         self.follow_ignore(head.as_ref()).await?;
+        if self.caller.apply().is_some_and(|apply| apply.recover)
+            && self.session.ledger.view(|state| state.live().is_none())
+        {
+            // That a promotion was carried out long ago has been lost with the state.
+            let promotion = self.session.controls().promotion.as_ref().map(|promotion| promotion.serial);
+            self.session.ledger.edit(|state| state.spent.extend(promotion));
+        }
         loop {
             let choice = self.choose(head.as_ref()).await;
             let mut halts = Halts { waiting: choice.waiting, problems: choice.problems, abort: None };

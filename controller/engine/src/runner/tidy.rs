@@ -50,6 +50,7 @@ impl Runner {
             return Ok(halts);
         }
         halts.absorb(work.prune().await.unless_aborted()?);
+        halts.waiting.extend(work.admit_latecomers().await.unless_aborted()?.waiting);
         if halts.waiting.is_empty() && halts.problems.is_empty() {
             self.spend_approvals();
         }

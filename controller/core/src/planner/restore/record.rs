@@ -4,7 +4,6 @@ use super::{function, mapping};
 use crate::Kind;
 use crate::cloud::{Action, Qualifier, StackAction, Write};
 use crate::model::Concurrency;
-use crate::planner::wiring::bucket_part;
 use crate::planner::{Context, Decided, Owned, Purpose, parameter};
 use crate::state::{Address, Attachment, Original, Part, Wire};
 use crate::{AliasName, Version};
@@ -98,7 +97,7 @@ fn record_wiring(cx: &Context, owned: &Owned, original: &Original, action: &Acti
             Ok(seen.log_group(place, group)?.and_then(|it| it.retention).map(Attachment::Retention))
         }),
         (Action::EditNotifications { bucket, add, .. }, Some(alias)) if !add.is_empty() => {
-            record(alias, bucket_part(bucket), &|| Ok(None))
+            record(alias, Part::bucket(bucket), &|| Ok(None))
         }
         (action, _) => mapping::record(cx, owned, original, action),
     }

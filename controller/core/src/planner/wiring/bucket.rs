@@ -11,10 +11,6 @@ use crate::state::Part;
 use crate::triggers::Selection;
 use crate::{AliasName, Digest, Place};
 
-pub(in crate::planner) fn part(bucket: &str) -> Part {
-    Part::Bucket(Digest::of(&bucket))
-}
-
 /// Notifications have no tags, so their ids say whose they are.
 fn mark(cx: &Context) -> String {
     format!("driftless-{}-", Digest::of(&cx.owner()).short())
@@ -69,13 +65,13 @@ impl Wires<'_> {
 
 /// The write that takes the alias's notifications off a bucket, if it has any there.
 ///
-/// The bucket's name may be a live value, which the state must not hold. The alias's permissions have it, and they are
-/// deleted after this.
+/// Where the bucket's name may be a secret, the state does not hold it. The alias's permissions do, and they are deleted
+/// after this.
 pub(super) fn removal(cx: &Context, owned: &Owned, alias: &AliasName, wanted: &Part) -> Decided<Option<Action>> {
     let statements = cx.seen.statements(owned.place(), Some(alias))?.iter();
-    let mut buckets =
-        statements.filter_map(|it| Some(it.permission.as_ref()?.source_arn.as_ref()?.split_once(":::")?.1));
-    let Some(bucket) = buckets.find(|bucket| part(bucket) == *wanted) else { return Ok(None) };
+    let buckets = statements.filter_map(|it| Some(it.permission.as_ref()?.source_arn.as_ref()?.split_once(":::")?.1));
+    let recorded = owned.record.function.buckets.iter().map(String::as_str);
+    let Some(bucket) = recorded.chain(buckets).find(|bucket| Part::bucket(bucket) == *wanted) else { return Ok(None) };
     let (mark, target) = (mark(cx), alias_arn(cx, owned.place(), alias));
     let live = cx.seen.notifications(owned.place(), bucket)?.into_iter().flatten();
     let remove: BTreeSet<String> =

@@ -10,7 +10,6 @@ mod retention;
 
 use std::collections::BTreeSet;
 
-pub(super) use self::bucket::part as bucket_part;
 pub use self::disconnect::{disconnect, withdrawn};
 pub(super) use self::mapping::mapping_part;
 pub(crate) use self::piece::public_url_grants;
@@ -52,7 +51,10 @@ impl<'a> Wires<'a> {
             if latest.is_none() {
                 super::function::require_recreatable(&self.cx, &self.subject)?;
             }
-            self.subject.claim(|record| record.function.wires.extend(wanted))?;
+            self.subject.claim(|record| {
+                record.function.wires.extend(wanted);
+                record.function.buckets.extend(self.buckets());
+            })?;
             return Err(Box::new(repair.next));
         }
         self.await_provisioning()?;
@@ -68,6 +70,7 @@ impl<'a> Wires<'a> {
                 function.loose.entry(self.cx.terms.commit.clone()).or_default().extend(dropped);
             }
             function.wires = wanted;
+            function.buckets.extend(self.buckets());
         })
     }
 
@@ -95,11 +98,20 @@ impl<'a> Wires<'a> {
         self.subject.place()
     }
 
+    /// Those whose names the state may hold.
+    fn buckets(&self) -> impl Iterator<Item = String> {
+        let is_secret = self.subject.record.secret_fields.iter().any(|field| Field::from("triggers").covers(field));
+        self.pieces.iter().filter_map(move |piece| match piece {
+            Piece::Bucket(name, _) if !is_secret => Some(name.clone()),
+            _ => None,
+        })
+    }
+
     fn wire(&self, piece: &Piece) -> Wire {
         let part = match piece {
             Piece::Permission(permission) | Piece::Grant(permission) => Part::Permission(self.statement_id(permission)),
             Piece::Mapping(mapping) => mapping_part(mapping),
-            Piece::Bucket(name, _) => bucket::part(name),
+            Piece::Bucket(name, _) => Part::bucket(name),
             Piece::Retention { group, .. } => Part::Retention(group.clone()),
             Piece::Url(_) => Part::Url,
             Piece::Async(_) => Part::Async,

@@ -165,6 +165,7 @@ impl Checker<'_> {
             self.check_verification(&rollout)?;
             self.check_bake(&rollout)?;
         }
+        self.watch.is_remaking_data &= !self.site.has_role();
         self.note_rollback(&run);
         self.note_departures(&run);
         self.forget_originals(&run);

@@ -78,6 +78,8 @@ pub struct Watch {
     /// What a rollout touched has yet to go back.
     pub is_returning: bool,
     pub is_doomed: bool,
+    /// The stack `data` was last deleted to finish a deletion that had failed.
+    is_remaking_data: bool,
     /// Its state was rebuilt, and nothing says whether what has `adopt: true` was made by driftless.
     may_be_adopted: bool,
     /// When anything but the state was last written, and how often the state has been.

@@ -2,6 +2,7 @@
 
 use super::traffic::Shift;
 use super::{Checker, Property, Verdict};
+use crate::model::Release;
 use crate::model::{Id, PARTNER, Resource, STACK_ROLE};
 
 /// The fields that can let in callers whom the next release may shut out.
@@ -48,6 +49,11 @@ impl Checker<'_> {
 
     /// Whenever the state is saved.
     pub(super) fn check_roles(&self) -> Verdict {
+        // A stack whose deletion has failed can only be had again by finishing that, after an approval.
+        let has_role = |release: &Release| release.get(Id::Data).is_some_and(|it| it.field("template.role").is_some());
+        if self.watch.is_remaking_data && self.goal().is_some_and(|goal| has_role(&goal)) {
+            return Ok(());
+        }
         let users =
             self.watch.last_live.iter().filter(|(id, it)| it.field("role") == Some(STACK_ROLE) && !id.outlives_git());
         for (id, function) in users {

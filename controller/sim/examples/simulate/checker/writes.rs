@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use driftless_core::cloud::StackStatus;
 use driftless_core::cloud::{Action, Reply, StackAction, Write};
 use driftless_core::{Kind, Version};
 
@@ -22,6 +23,10 @@ impl Checker<'_> {
         let mut before = Before { objection: self.objection(process, account, id, write), shares: BTreeMap::new() };
         let Some(id) = id else { return before };
         self.record_original(id);
+        if id == Id::Data && matches!(write.action, Action::Stack(StackAction::Delete { .. })) {
+            self.watch.is_remaking_data |=
+                self.site.aws(id).stack(&write.place.name).is_some_and(|it| it.status == StackStatus::DeleteFailed);
+        }
         if let Action::MoveAlias { alias, .. } = &write.action {
             before.shares = self.site.alias(id, alias.as_str()).iter().flat_map(shares).collect();
         }
