@@ -84,9 +84,11 @@ impl Rebuilder<'_> {
         let mut known: BTreeMap<_, _> =
             self.state.artifacts.iter().map(|(id, it)| (*id, it.artifact.clone())).collect();
         known.retain(|id, _| lost.iter().all(|(_, lost)| lost != id));
-        // One that is held, or waits to be deleted, is as the commit that last changed it has it.
+        // One that is held, or waits to be deleted, is as another commit has it: mostly the one that last changed it.
         let last_changed = lost.iter().filter_map(|(key, _)| Some(&self.state.record(outline, key)?.commit));
-        for commit in [commit].into_iter().chain(last_changed).unique().collect_vec() {
+        let kept = self.state.rollout.iter().map(|it| &it.target).chain(self.state.deployments.iter().rev());
+        let kept = kept.flat_map(|it| it.intent.held.values().chain([&it.intent.commit.id]));
+        for commit in [commit].into_iter().chain(last_changed).chain(kept).unique().collect_vec() {
             let missing: BTreeSet<_> = lost.iter().map(|(_, id)| id).filter(|id| !rebuilt.contains_key(id)).collect();
             if missing.is_empty() {
                 break;

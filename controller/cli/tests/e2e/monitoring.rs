@@ -84,13 +84,13 @@ pub fn client() -> reqwest::Client {
 impl Rig {
     /// Deploys the template that users get, whose queue is `driftless-events`.
     pub fn deploy_event_queue(&self) {
-        self.write("events.yaml", read("deploy/events.yaml"));
+        self.write("base/events.yaml", read("deploy/events.yaml"));
         self.write(
-            "driftless.yaml",
+            "base/driftless.yaml",
             format!("project: base\nenvironments:\n  {TEST}\nstacks:\n  events: {{ template: events.yaml }}\n"),
         );
         self.commit();
-        self.ok("apply");
+        self.ok("apply --path base");
     }
 
     /// Changes a function's memory, and tells of that as CloudTrail would.

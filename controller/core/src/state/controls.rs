@@ -205,12 +205,14 @@ impl Controls {
         self.pinned_only.iter().map(|(selector, hold)| (selector.resolve(hold, state), hold))
     }
 
-    /// Only the pauses and pins, and the latest command, so that serials go on rising. `None` if there are none.
+    /// Only the pauses and pins, and enough of the commands for serials to go on rising and none to be obeyed twice.
+    /// `None` if there are no holds.
     pub fn holds(&self) -> Option<Box<Self>> {
         let (approvals, log, taken) = Default::default();
         let holds = Self { approvals, log, taken, retry: None, promotion: None, ..self.clone() };
-        (holds != Self::default())
-            .then(|| Box::new(Self { log: self.log.back().cloned().into_iter().collect(), ..holds }))
+        (holds != Self::default()).then(|| {
+            Box::new(Self { log: self.log.back().cloned().into_iter().collect(), taken: self.taken.clone(), ..holds })
+        })
     }
 
     /// A destructive approval is the stronger word on the same commit, and takes the same right to give.

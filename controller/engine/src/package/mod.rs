@@ -78,8 +78,16 @@ impl Packager {
         }
         let Work { mut artifacts, code, templates, .. } = work;
 
-        let run =
-            Run { packager: self, cloud, layout, files, delivery, stored: Mutex::default(), buckets: Mutex::default() };
+        let run = Run {
+            packager: self,
+            cloud,
+            layout,
+            files,
+            delivery,
+            known,
+            stored: Mutex::default(),
+            buckets: Mutex::default(),
+        };
 
         let checked = all(code.values().map(|job| run.check(job)).collect()).await?;
         let not_built = checked.iter().filter_map(|checked| match checked {
@@ -175,7 +183,8 @@ struct Run<'a> {
     layout: &'a Layout,
     files: &'a Arc<dyn Files>,
     delivery: Delivery,
-    /// What this call has sent to S3. An object that an earlier one sent may have expired since.
+    known: &'a BTreeMap<SourceId, Artifact>,
+    /// What is in S3, or on its way there.
     stored: Mutex<BTreeSet<Object>>,
     buckets: Mutex<BTreeMap<Bucket, Arc<OnceCell<()>>>>,
 }
@@ -261,14 +270,21 @@ impl Run<'_> {
     ) -> Result<(SourceId, Artifact)> {
         let bucket = self.layout.bucket_in(region);
         let object = Object { bucket: bucket.name.clone(), key: self.layout.artifact(&packed.sha256, extension) };
-        if self.delivery == Delivery::Upload && self.stored.lock().insert(object.clone()) {
+        let artifact = Artifact::Stored { object: object.clone(), sha256: packed.sha256 };
+        // Another source has had the same bytes. They may have expired since.
+        let is_there = async || {
+            Ok::<_, PackageError>(
+                self.known.values().contains(&artifact) && patiently(|| self.cloud.exists(&object)).await?,
+            )
+        };
+        if self.delivery == Delivery::Upload && self.stored.lock().insert(object.clone()) && !is_there().await? {
             let create = || async {
                 let created = self.buckets.lock().entry(bucket.clone()).or_default().clone();
                 created.get_or_try_init(|| patiently(|| self.cloud.create_bucket(&bucket))).await.copied()
             };
             into_bucket(|| self.cloud.upload(&bucket, &object.key, &packed.file), create).await?;
         }
-        Ok((id, Artifact::Stored { object, sha256: packed.sha256 }))
+        Ok((id, artifact))
     }
 }
 

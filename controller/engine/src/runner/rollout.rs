@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use driftless_core::ResourceKey;
 use driftless_core::graph::Node;
 use driftless_core::pipeline::Caller;
 use driftless_core::planner::{self, Move, Purpose, Share};
@@ -172,15 +171,14 @@ impl Runner {
 
     /// Without the live release only aliases can return. That must not keep the next commit from mending the rest.
     async fn go_back_by_record(&mut self, lost: Problem) -> Result<(), Halts> {
-        let (abandoned, live) = self.session.ledger.view(|state| (state.abandoned, state.live().cloned()));
-        if let Some((abandoned, live)) = abandoned.zip(live)
-            && let Some(release) = unless_lost(self.release(abandoned).await)?
-        {
-            let work = self.work(release, &live.intent.commit.id, live.sequence, Purpose::Return);
-            let unsettled = self.session.ledger.view(|state| state.unsettled(&work.release));
-            let functions = unsettled.iter().filter(|node| planner::has_alias(node)).map(Node::resource).collect();
-            let job = async |key: ResourceKey| work.run(Some(&key), |cx| planner::retreat_by_record(cx, &key)).await;
-            let halts = work.each("returning", functions, job).await.1;
+        if let Some(live) = self.session.ledger.view(|state| state.live().cloned()) {
+            let mut work = self.empty_work(&live.intent.commit.id, Purpose::Return);
+            work.terms.sequence = live.sequence;
+            let state = self.session.ledger.state();
+            let unsettled = state.inventory.iter().filter(|(_, record)| record.deployed.is_none());
+            let unsettled = unsettled.map(|(address, record)| (address.clone(), record.resource(address))).collect();
+            let job = async |(address, key)| work.run(Some(&key), |cx| planner::retreat_by_record(cx, &address)).await;
+            let halts = work.each("returning", unsettled, job).await.1;
             if halts.is_hopeless() {
                 return Err(halts);
             }

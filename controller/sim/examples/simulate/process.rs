@@ -86,9 +86,9 @@ impl Process {
         engine
     }
 
-    /// `None` if it crashed.
-    pub async fn live<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.killed.run_until_cancelled(work).await
+    /// `None` if it crashed. The work is boxed, or unoptimised stories would overflow the stack of a test.
+    pub fn live<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        self.killed.run_until_cancelled(Box::pin(work))
     }
 
     pub fn has_been_awake_since(&self, since: Duration) -> bool {

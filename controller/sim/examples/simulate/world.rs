@@ -53,7 +53,7 @@ pub struct Outcome<T> {
 pub fn play<T>(seed: u64, first: &Model, is_recorded: bool, story: impl AsyncFnOnce(&Arc<World>) -> T) -> Outcome<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let world = runtime.block_on(async { World::new(seed, first, is_recorded) });
-    let playing = AssertUnwindSafe(|| runtime.block_on(world.violated.run_until_cancelled(story(&world))));
+    let playing = AssertUnwindSafe(|| runtime.block_on(world.violated.run_until_cancelled(Box::pin(story(&world)))));
     let ended = catch_unwind(playing).unwrap_or_default();
     let panicked = || Violation { property: Property::NoPanic, message: "see above".to_owned() };
     Outcome {

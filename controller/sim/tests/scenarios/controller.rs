@@ -124,6 +124,8 @@ async fn an_environment_that_leaves_git_is_left_alone() {
     let world = World::deployed(&["api"]).await;
     let controller = world.run();
     world.within(secs(15), || world.state("test").heartbeat.is_some()).await;
+    world.declare(&format!("{TEST}\nother: {{ region: eu-west-1 }}"), &plain(&["api"]));
+    world.commit();
     world.declare("other: { region: eu-west-1 }", &plain(&["api"]));
     world.commit();
     world.within(secs(15), || world.serves("other", "api", "v1") && world.state("test").heartbeat.is_none()).await;

@@ -19,7 +19,7 @@ const MOVES: [(&str, &str); 4] = [PROJECT, BUCKET_NAMED, OTHER_REGION, ("region:
 
 fn edit(world: &World, (old, new): (&str, &str)) {
     let text = std::fs::read_to_string(world.git.path().join("driftless.yaml")).unwrap();
-    world.write("driftless.yaml", &text.replace(old, new));
+    world.write("driftless.yaml", &text.replace(old, new).replace(ROLE, "arn:aws:iam::${account}:role/app"));
 }
 
 async fn apply_move(world: &World) -> Status {
@@ -93,9 +93,8 @@ async fn a_controller_heals_the_old_place_across_a_restart_and_starts_the_new_on
 #[tokio::test(start_paused = true)]
 async fn a_controller_remembers_the_place_that_a_force_push_has_dropped_from_the_history() {
     let world = World::deployed(&["api"]).await;
-    let first = world.live_commit();
     let controller = world.run();
-    world.within(mins(1), || world.is_ready_at("test", &first)).await;
+    world.within(mins(1), || world.reported("test").is_some_and(|it| it.controller.is_some())).await;
     edit(&world, PROJECT);
     let identity = ["-c", "user.name=a", "-c", "user.email=a@example.com"];
     let mut git = std::process::Command::new("git");

@@ -78,12 +78,21 @@ async fn a_document_that_cannot_be_read_stops_its_environment_and_is_never_writt
 #[tokio::test(start_paused = true)]
 async fn no_rollout_begins_while_the_release_to_return_to_cannot_be_read() {
     let world = World::deployed(&["api"]).await;
+    world.sim.inject(Fault::on("s3:GetObject").target("*/releases/*").fail(ErrorKind::Denied));
+    world.commit_code("api", "v2");
+    assert_eq!(reasons(&world.apply().await)[0], Reason::Denied);
+    assert!(writes_outside_the_bucket(&world).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_damaged_release_is_made_again_from_git_and_can_be_rolled_back_to() {
+    let world = World::deployed(&["api"]).await;
     let key = format!("shop/test/releases/{}.json", world.state("test").live().unwrap().release);
     world.aws.put_object(BUCKET, &key, "{").unwrap();
-    world.commit_code("api", "v2");
-    let problem = world.apply().await.problems.remove(0);
-    assert!(problem.message.contains("damaged") && problem.message.contains(&key), "{problem}");
-    assert!(writes_outside_the_bucket(&world).is_empty());
+    world.code("api", "v2");
+    world.ship().await;
+    world.roll_back("test", &[]).await;
+    assert!(world.serves("test", "api", "v1"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -75,6 +75,9 @@ async fn inline_workloads_are_deployed_healed_and_controlled() {
     own.phase("test", "Paused");
     rig.ok("unpin test --project shop --region eu-west-1");
     rig.ok("resume test --project shop --region eu-west-1");
+    own.phase("test", "Waiting");
+    assert_eq!(rig.answer("test", "api").await, Some(json!(1)));
+    rig.ok("retry test --project shop --region eu-west-1");
     own.becomes("test", "Ready", "Deployed");
     assert_eq!(rig.answer("test", "api").await, Some(json!(3)));
 }

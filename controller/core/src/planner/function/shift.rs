@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::Goal;
 use crate::cloud::{Action, Alias, Canary, LiveFunction, Qualifier, Query, Read, Readiness};
 use crate::graph::Node;
-use crate::planner::{Context, Decided, Poll, Subject, poll, write};
+use crate::planner::{Context, Decided, Poll, poll, write};
+use crate::planner::{Mark, Owned, function_mark};
+use crate::state::Address;
 use crate::state::Progress;
 use crate::state::{Part, Sequence, Wire};
 use crate::{AliasName, Kind, ResourceKey, Version};
@@ -67,20 +69,21 @@ pub fn retreat(cx: &Context, key: &ResourceKey, returning: &BTreeSet<Node>, sequ
     } else {
         Goal::new(cx, key)?.forecast()?
     };
-    retreat_to(cx, &subject, version)
+    let Some(version) = version else { return Ok(()) };
+    let Some(latest) = cx.seen.function(subject.place(), Qualifier::Latest)? else { return Ok(()) };
+    cx.require_title(&subject, cx.mark_in(Some(&latest.tags)))?;
+    point_alias(cx, &subject, &function.alias, version, None)
 }
 
 /// Takes the alias back to the version that it had in the rollout of the terms, whose release is lost.
-pub fn retreat_by_record(cx: &Context, key: &ResourceKey) -> Decided<()> {
-    let subject = cx.subject(key)?;
-    retreat_to(cx, &subject, subject.record.versions.served_at(cx.terms.sequence))
-}
-
-fn retreat_to(cx: &Context, subject: &Subject, version: Option<Version>) -> Decided<()> {
-    let (Some(function), Some(version)) = (subject.definition.function(), version) else { return Ok(()) };
-    let Some(latest) = cx.seen.function(subject.place(), Qualifier::Latest)? else { return Ok(()) };
-    cx.require_title(subject, cx.mark_in(Some(&latest.tags)))?;
-    point_alias(cx, subject, &function.alias, version, None)
+pub fn retreat_by_record(cx: &Context, address: &Address) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    match owned.record.function.alias.as_ref().zip(owned.record.versions.served_at(cx.terms.sequence)) {
+        Some((alias, version)) if function_mark(cx, &owned)? == Mark::Ours => {
+            point_alias(cx, &owned, &alias.name, version, None)
+        }
+        _ => Ok(()),
+    }
 }
 
 impl Goal<'_> {
@@ -111,7 +114,8 @@ impl Goal<'_> {
             let alias = self.cx.seen.alias(self.place(), &self.function.alias)?;
             let is_starting =
                 self.cx.state.rollout.as_ref().is_some_and(|it| matches!(it.progress, Progress::Staging { .. }));
-            let has_lost_a_share = is_starting && alias.is_some_and(|alias| alias.canary.is_some());
+            let has_moved = self.cx.seen.attempts(self.place()).any(|it| matches!(it.action, Action::MoveAlias { .. }));
+            let has_lost_a_share = is_starting && !has_moved && alias.is_some_and(|alias| alias.canary.is_some());
             match alias.and_then(|alias| alias.version) {
                 Some(found) if found == serving && !has_lost_a_share => {}
                 Some(found) if Some(found) == good => self.subject.note(|record| record.versions.serving = good)?,
@@ -144,7 +148,7 @@ impl Goal<'_> {
 
 fn point_alias(
     cx: &Context,
-    subject: &Subject,
+    subject: &Owned,
     name: &AliasName,
     version: Version,
     canary: Option<Canary>,
@@ -180,7 +184,7 @@ fn point_alias(
 /// if the record is wrong, the move is refused. It is never grounds for not moving.
 fn current_alias<'a>(
     cx: &Context<'a>,
-    subject: &Subject<'a>,
+    subject: &Owned<'a>,
     name: &AliasName,
     is_there: impl Fn(&Alias) -> bool,
 ) -> Decided<Option<&'a Alias>> {
@@ -198,7 +202,7 @@ fn current_alias<'a>(
 }
 
 /// While it moves provisioned concurrency, Lambda keeps traffic on the old version with weights of its own.
-pub(super) fn is_lambda_weighting(cx: &Context, subject: &Subject, alias: &Alias) -> Decided<bool> {
+pub(super) fn is_lambda_weighting(cx: &Context, subject: &Owned, alias: &Alias) -> Decided<bool> {
     if alias.canary.is_none() {
         return Ok(false);
     }

@@ -35,17 +35,24 @@ impl Goal<'_> {
         if self.is_inline() { Ok(()) } else { refuse("the template has more than 51,200 bytes") }
     }
 
-    /// The kept variables that the live template computes, as from a parameter, with the values that their functions have.
+    /// The kept variables that the live template computes, as from a parameter, or has moved out of `Globals`, with the
+    /// values that their functions have.
     fn computed_variables(&self, live: &LiveStack, template: &str) -> Decided<Vec<(Vec<String>, String)>> {
-        let Ok(document) = Document::parse(template) else { return Ok(Vec::new()) };
+        let (Ok(document), Some(own)) = (Document::parse(template), self.template.document()) else {
+            return Ok(Vec::new());
+        };
         let value = |path: Vec<String>| {
-            let Some((id, name)) = variable(&document, &path) else { return Ok(None) };
+            let Some((id, name)) = variable(if document.at(&path).is_null() { own } else { &document }, &path) else {
+                return Ok(None);
+            };
             let Some(function) = self.remote.resources(&live.id)?.get(id) else { return Ok(None) };
             let function = self.cx.seen.function(&Place::new(self.inputs.region, function), Qualifier::Latest)?;
             let value = function.and_then(|it| it.content.settings.environment.get(name));
             Ok(value.map(|value| (path.clone(), value.expose().to_owned())))
         };
-        let computed = kept_paths(&self.text).into_iter().filter(|path| document.at(path).is_object());
+        let computed = kept_paths(&self.text)
+            .into_iter()
+            .filter(|path| document.at(path).is_object() || is_expanded(own, path, &document));
         Ok(all(computed.map(value))?.into_iter().flatten().collect())
     }
 }
@@ -58,6 +65,13 @@ pub fn kept_paths(text: &str) -> Vec<Vec<String>> {
 pub fn can_fill(template: &Document, path: &[String]) -> bool {
     let value = template.at(path);
     value.is_string() || value.is_object() && variable(template, path).is_some()
+}
+
+/// Whether a variable from the `Globals` of `template` is with its function in `expanded`, as after SAM's transform.
+pub fn is_expanded(template: &Document, path: &[String], expanded: &Document) -> bool {
+    let function = variable(template, path).and_then(|(id, name)| Some((expanded.resource(id)?, name)));
+    expanded.at(path).is_null()
+        && function.is_some_and(|(it, name)| !it.property("Environment")["Variables"][name].is_null())
 }
 
 /// Where `path` is a whole variable: the logical id of a function that has it, and its name.

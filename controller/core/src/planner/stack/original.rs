@@ -7,6 +7,7 @@ use super::change_set::sweep;
 use super::converge::{at_rest, reach};
 use super::goal::{Goal, parameter_field};
 use super::kept::can_fill;
+use super::kept::is_expanded;
 use super::mark;
 use crate::Digest;
 use crate::cloud::{Action, LiveStack, StackAction};
@@ -28,7 +29,7 @@ impl Goal<'_> {
         };
         let variables = Variables::of(&document);
         if original.template.is_none() && original.lost.is_none() && !self.has_template(live)? {
-            match self.withheld(text, &variables) {
+            match self.withheld(text, &document, &variables) {
                 Ok(template) => original.template = Some(template),
                 Err(lost) => original.lost = Some(lost),
             }
@@ -58,7 +59,7 @@ impl Goal<'_> {
     }
 
     /// The live template as the state may hold it. The error is what could not be had again.
-    fn withheld(&self, text: &str, variables: &Variables) -> Result<String, String> {
+    fn withheld(&self, text: &str, document: &Document, variables: &Variables) -> Result<String, String> {
         let unreadable = |_| "a template that driftless cannot read".to_owned();
         let sent = Document::parse(&self.text).map_err(unreadable)?;
         let is_in_git = |path: &[&str], text: &str| self.template.document().is_some_and(|it| it.at(path) == text);
@@ -66,7 +67,10 @@ impl Goal<'_> {
         // One that comes from a parameter now is read from its function.
         let is_lost = |path: &[&str], text: &str| {
             let owned = Vec::from_iter(path.iter().map(|step| (*step).to_owned()));
-            is_private(path, text) && sent.at(path) != text && (sent.at(path).is_string() || !can_fill(&sent, &owned))
+            is_private(path, text)
+                && sent.at(path) != text
+                && (sent.at(path).is_string() || !can_fill(&sent, &owned))
+                && !is_expanded(document, &owned, &sent)
         };
         if let Some(path) = paths_of(text, is_lost).first() {
             return Err(format!("the value at {}", path.join(".")));

@@ -31,7 +31,8 @@ fn is_busy(world: &World) -> bool {
 }
 
 async fn assert_heals_meanwhile(world: &World) {
-    world.within(mins(5), || is_busy(world)).await;
+    // Its change set takes a tenth of the hour.
+    world.within(mins(10), || is_busy(world)).await;
     for edit in ["theirs", "theirs again"] {
         world.aws.edit_code(API, &[("app.py", edit)]).unwrap();
         world.within(mins(2), || world.aws.file(API, "$LATEST", "app.py").unwrap() == "v1").await;
