@@ -34,6 +34,10 @@ pub struct Inbox {
 }
 
 impl Inbox {
+    pub(crate) fn collected(&self) -> Option<Arc<Controls>> {
+        self.stored.etag.as_ref().map(|_| self.stored.document.clone())
+    }
+
     pub(crate) fn doubted(self) -> Self {
         Self { is_doubtful: true, ..self }
     }

@@ -95,6 +95,11 @@ impl Session {
         self.controls.lock().document.clone()
     }
 
+    /// Those of `controls.json`, if it exists.
+    pub fn collected_controls(&self) -> Option<Arc<Controls>> {
+        self.controls.lock().collected()
+    }
+
     /// Reads the controls, and says whether they have changed.
     pub async fn refresh_controls(&self) -> Result<bool, Problem> {
         if self.engine.observes {

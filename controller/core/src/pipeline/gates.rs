@@ -205,7 +205,9 @@ impl<'a> Situation<'a> {
         }
         closed.extend(self.blocked_by_failure(&target));
         let is_open = closed.is_empty();
-        waiting.extend(if is_open { deletions } else { closed });
+        // What is kept until its deletion is approved may be why the rollout fails.
+        let is_past_gates = closed.iter().all(|gate| matches!(gate, Waiting::Retry { .. }));
+        waiting.extend(closed.into_iter().chain(deletions.into_iter().filter(|_| is_past_gates)));
         Ok(is_open.then_some(target))
     }
 

@@ -34,7 +34,7 @@ impl Situation<'_> {
             let dropped = &outputs_of(&before)? - &outputs_of(after)?;
             let is_imported = is_imported_by_deferred(&before, &target);
             let read = if dropped.is_empty() { BTreeSet::new() } else { outputs_read(live, old) };
-            let is_whole = is_imported || live.blueprint.deferred.contains_key(old) && self.awaits_pruning(&address);
+            let is_whole = is_imported || self.awaits_pruning(&address, live.blueprint.deferred.contains_key(old));
             let kept = if is_whole { dropped } else { &dropped & &read };
             if kept.is_empty() && !is_whole && !has_leaving_dependant(live, old, &target) {
                 return None;
@@ -54,12 +54,13 @@ impl Situation<'_> {
         Outline::checked(blueprint).map_or(target, Arc::new)
     }
 
-    /// Whether something that left with the last rollout, and may read this stack, is not deleted yet.
-    fn awaits_pruning(&self, stack: &Address) -> bool {
+    /// Whether something that has left git, and may read this stack, is not deleted yet. A trigger does not say what it
+    /// reads, so it counts where the stack `is_deferred` already.
+    fn awaits_pruning(&self, stack: &Address, is_deferred: bool) -> bool {
         self.state.inventory.values().any(|record| {
             let mut loose = record.function.loose.values().flatten();
-            record.departed.is_some() && record.needs.contains(stack)
-                || loose.any(|wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_)))
+            !record.is_withdrawn() && record.needs.contains(stack)
+                || is_deferred && loose.any(|wire| matches!(wire.part, Part::Mapping { .. } | Part::Bucket(_)))
         })
     }
 }

@@ -10,8 +10,14 @@ use crate::field::Field;
 use crate::model::{Definition, Source};
 use crate::triggers::logical_ids;
 
-#[derive(Clone, Debug, derive_more::Deref)]
+#[derive(Clone, Debug, derive_more::Deref, Default)]
 pub struct Ignored(Vec<Field>);
+
+impl FromIterator<Field> for Ignored {
+    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Self {
+        Self(Vec::from_iter(fields))
+    }
+}
 
 impl Ignored {
     pub fn covers(&self, field: &Field) -> bool {

@@ -224,31 +224,32 @@ pub fn forecast(cx: &Context, key: &ResourceKey) -> Decided<Vec<String>> {
     }];
     let live =
         serving.map(|version| cx.seen.function(subject.place(), Qualifier::Version(version))).transpose()?.flatten();
-    let former_alias = subject.record.function.alias.as_ref().map(|alias| &alias.name);
-    let has_new_alias =
-        subject.definition.function().is_some_and(|it| former_alias.is_some_and(|name| *name != it.alias));
-    if !cx.release.blueprint.rollout.canary.is_empty() && has_new_alias {
-        notes.push(
-            "moves in one step: a new alias has no traffic to split; change the alias in a commit of its own"
-                .to_owned(),
-        );
-    } else if !cx.release.blueprint.rollout.canary.is_empty() && !Goal::new(cx, key)?.can_split_from(live) {
+    if !cx.release.blueprint.rollout.canary.is_empty() && !Goal::new(cx, key)?.can_split_from(live) {
         notes
             .push("moves in one step: Lambda cannot split traffic between two roles or dead-letter targets".to_owned());
     }
     Ok(notes)
 }
 
-/// Tells the functions that take over from another under a new name that they will not get a canary.
+/// Tells the functions that have a new alias, or take over from another under a new name, that they will not get a canary.
 pub fn note_successors(changes: &mut [Change], target: &Outline) {
     let is_function =
         |change: &Change, verbs: &[Verb]| change.resource.kind == Kind::Function && verbs.contains(&change.verb);
     let leaving = changes.iter().filter(|it| is_function(it, &[Verb::Delete, Verb::LetGo]));
     let leaving: Few<String> = leaving.map(|change| change.name.clone()).collect();
-    if leaving.total == 0 || target.blueprint.rollout.canary.is_empty() {
+    if target.blueprint.rollout.canary.is_empty() {
         return;
     }
-    for change in changes.iter_mut().filter(|it| is_function(it, &[Verb::Create])) {
+    let has_new_alias = |it: &Change| {
+        it.fields.iter().any(|it| it.field.as_str() == "alias") && (it.fields.len() > 1 || it.awaits_values)
+    };
+    for change in changes.iter_mut().filter(|it| is_function(it, &[Verb::Update]) && has_new_alias(it)) {
+        change.notes.push(
+            "moves in one step: a new alias has no traffic to split; change the alias in a commit of its own"
+                .to_owned(),
+        );
+    }
+    for change in changes.iter_mut().filter(|it| is_function(it, &[Verb::Create]) && leaving.total > 0) {
         change
             .notes
             .push(format!("takes its traffic in one step: a new function has no canary, also in place of {leaving}"));

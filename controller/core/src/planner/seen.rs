@@ -97,6 +97,12 @@ impl Seen {
     }
 
     pub fn forget(&mut self, read: &Read) {
+        if read.query == Query::Stack(StackQuery::Describe) {
+            // The operation that is being waited for may have been started in an earlier pass.
+            self.places.values_mut().for_each(|known| {
+                known.answers.retain(|query, _| !matches!(query, Query::Stack(StackQuery::Importers(_))))
+            });
+        }
         if let Some(known) = self.places.get_mut(&read.place) {
             known.answers.remove(&read.query);
         }

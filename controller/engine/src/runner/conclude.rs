@@ -78,8 +78,9 @@ impl Runner {
         if ledger.view(|state| state.findings != findings) {
             ledger.edit(|state| state.findings = findings);
         }
-        let holds = self.session.controls().holds();
-        if ledger.view(|state| state.holds != holds) {
+        if let Some(holds) = self.session.collected_controls().map(|controls| controls.holds())
+            && ledger.view(|state| state.holds != holds)
+        {
             ledger.edit(|state| state.holds = holds);
         }
         if self.caller == Caller::Controller && self.owes_heartbeat() {

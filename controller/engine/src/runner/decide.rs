@@ -42,12 +42,13 @@ impl Runner {
             return Ok(());
         }
         let is_first = !session.ledger.is_sound() && self.checked.is_empty();
-        let known = session.ledger.view(|state| state.findings.drift.clone());
+        let known = session.ledger.view(|state| state.findings.clone());
         tokio::try_join!(session.ledger.refresh(), session.refresh_controls())?;
         if is_first {
             self.recall_findings();
-        } else if session.ledger.view(|state| state.writer != session.engine.name && state.findings.drift != known) {
-            self.recall_drift(&known);
+        } else if session.ledger.view(|state| state.writer != session.engine.name && state.findings != known) {
+            self.recall_drift(&known.drift);
+            self.recall_problems();
         }
         Ok(())
     }

@@ -219,15 +219,22 @@ impl Runner {
     pub(super) fn recall_findings(&mut self) {
         let state = self.session.ledger.state();
         self.recall_drift(&[]);
-        if state.live().is_some() && state.rollout.is_none() && !state.returning {
+        self.recall_problems();
+        if state.leftovers() > 0 {
+            self.pruning.waiting =
+                state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
+        }
+    }
+
+    /// Takes over the problems of the resources that could not be brought to the live release.
+    pub(super) fn recall_problems(&mut self) {
+        let state = self.session.ledger.state();
+        if state.live().is_some() && state.rollout.is_none() && !state.returning && !state.findings.problems.is_empty()
+        {
             let unreturned = state.inventory.iter().filter(|(_, record)| record.deployed.is_none());
             let unreturned: BTreeSet<_> = unreturned.map(|(address, record)| record.resource(address)).collect();
             let is_open = |problem: &&Problem| problem.resource.as_ref().is_some_and(|it| unreturned.contains(it));
             self.note_problems(state.findings.problems.iter().filter(is_open).cloned().collect());
-        }
-        if state.leftovers() > 0 {
-            self.pruning.waiting =
-                state.findings.waiting.iter().filter(|it| it.reason() == WaitReason::Destructive).cloned().collect();
         }
     }
 

@@ -75,6 +75,6 @@ async fn flux_and_argo_cd_call_it_healthy_only_while_what_it_asks_for_is_live() 
     reads_as("InProgress", "Progressing");
 
     own.apply("test", &inline("3", json!({ "account": "999999999999" })));
-    own.becomes("test", "Stalled", "Moved");
+    own.becomes("test", "Stalled", "its definition moves it");
     reads_as("Failed", "Degraded");
 }

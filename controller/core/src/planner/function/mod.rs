@@ -19,6 +19,7 @@ use crate::cloud::{Action, Content, LiveFunction, Qualifier, Query, Readiness};
 use crate::field::{self, Difference};
 use crate::model::{Artifact, Function, Settings};
 use crate::report::{Problem, Reason};
+use crate::state::Kept;
 use crate::{CodeSha, Digest, Place, ResourceKey};
 
 pub(super) use stage::require_recreatable;
@@ -147,10 +148,23 @@ impl<'a> Goal<'a> {
         if self.cx.terms.purpose != Purpose::Rollout || overridden.is_empty() {
             return Ok(());
         }
-        let backup = record.function.backup.map_or_else(|| back_up(&self.cx, &self.subject, latest), Ok)?;
+        let has_them = |it: &LiveFunction| {
+            field::carry(&latest.content.settings, &it.content.settings, &overridden) == latest.content.settings
+        };
+        let backup = match (record.function.backup, record.versions.served_at(self.cx.terms.sequence)) {
+            (Some(backup), _) => backup,
+            (None, Some(good)) if self.read(Qualifier::Version(good))?.is_some_and(has_them) => good,
+            (None, _) => back_up(&self.cx, &self.subject, latest)?,
+        };
+        // Lambda answers with an earlier version if that is equal, and it may be someone else's.
+        let is_new = self.published().next() == Some(backup);
         self.subject.claim(|record| {
             record.overridden.extend(overridden);
-            record.function.backup = Some(backup);
+            if record.function.backup.replace(backup).is_none() && is_new {
+                record
+                    .versions
+                    .keep(Kept { foreign: true, ..Kept::new(backup, Digest::of(&()), self.cx.terms.sequence) });
+            }
         })
     }
 

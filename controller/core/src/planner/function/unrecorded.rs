@@ -2,8 +2,10 @@
 //! else's, and stay for good. What is about to be published is therefore recorded first, and known again by its content.
 
 use super::{Goal, fingerprint};
+use crate::cloud::LiveFunction;
 use crate::cloud::{Content, Qualifier};
 use crate::graph::Node;
+use crate::planner::Ignored;
 use crate::planner::{Context, Decided, has_alias, is_frozen};
 use crate::state::{Address, Kept, MOST_UNRECORDED};
 use crate::{Digest, Version};
@@ -64,12 +66,18 @@ impl Goal<'_> {
         }
         let known = versions.accounted.map_or(0, |it| it.0).max(newest.0.saturating_sub(MOST_UNRECORDED));
         for version in (known..last).map(|before| Version(before + 1)).filter(|it| versions.get(*it).is_none()) {
-            match self.read(Qualifier::Version(version))?.map(|live| self.fingerprint_of(&live.content)) {
-                Some(fingerprint) if versions.expected.contains(&fingerprint) => {
+            let live = self.read(Qualifier::Version(version))?;
+            // `ignore` may have changed since it was expected.
+            let earlier = [Ignored::default(), self.subject.record.ignored.iter().cloned().collect()];
+            let mut fingerprints = live.into_iter().flat_map(|LiveFunction { content, .. }| {
+                earlier.iter().chain([&self.ignored]).map(|it| fingerprint(content.code.clone(), &content.settings, it))
+            });
+            match fingerprints.find(|it| versions.expected.contains(it)) {
+                Some(fingerprint) => {
                     let kept = Kept::new(version, fingerprint, self.cx.terms.sequence);
                     self.subject.note(|record| record.versions.keep(kept))?;
                 }
-                None if version > newest => break,
+                None if live.is_none() && version > newest => break,
                 _ => {}
             }
         }

@@ -147,7 +147,7 @@ impl Checker<'_> {
         let repeated = alarmed
             .find(|bad| is_its_echo(bad) && bad.suspects.contains(&id) && rollout.release.agrees_on(&bad.release, id));
         // A failed first rollout keeps what it made.
-        let has_stayed = self.live().is_none() && !id.outlives_git();
+        let has_stayed = self.live().is_none() && !id.is_legacy();
         Property::BadStaysOut
             .require(repeated.is_none() || has_stayed || rollout.intent.cause != Cause::Pipeline, || {
                 format!("{id} gets traffic in {} while the alarm that rejected it still fires", self.env)
@@ -157,9 +157,10 @@ impl Checker<'_> {
 
 impl Rejection {
     fn is_repeated_by(&self, release: &Release) -> bool {
-        self.suspects
-            .iter()
-            .flat_map(|id| self.release.with_producers(*id))
-            .all(|id| release.agrees_on(&self.release, id))
+        let is_routed =
+            |id| ["triggers.orders", "triggers.health"].iter().any(|it| release.claimants(it).contains(&id));
+        let is_same =
+            |id| release.agrees_on(&self.release, id) && (release.http == self.release.http || !is_routed(id));
+        self.suspects.iter().flat_map(|id| self.release.with_producers(*id)).all(is_same)
     }
 }

@@ -15,10 +15,13 @@ impl Checker<'_> {
         }
     }
 
-    /// Before a release goes live. What leaves git is let go as it is.
+    /// Before a release goes live. What leaves git is let go as it is, as is what a rollback past all kept releases drops.
     pub(super) fn forget_originals(&mut self, run: &Run) {
-        let has_run = self.watch.runs.iter().any(|earlier| earlier.intent.commit == run.intent.commit);
-        if let Some(before) = self.live().filter(|_| run.intent.cause != Cause::Rollback || !has_run) {
+        let since = self.watch.runs.iter().rev().take_while(|earlier| earlier.intent.commit != run.intent.commit);
+        let (has_run, rollouts) =
+            (since.clone().count() < self.watch.runs.len(), since.filter(|it| it.is_rollout).count());
+        let is_kept = has_run && rollouts < run.release.environment.keep.max(2);
+        if let Some(before) = self.live().filter(|_| run.intent.cause != Cause::Rollback || !is_kept) {
             self.watch.originals.retain(|id, _| !before.has(*id) || run.release.has(*id));
         }
     }

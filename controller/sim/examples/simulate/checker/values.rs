@@ -38,7 +38,7 @@ impl Values {
     }
 }
 
-fn gives(release: &Release, id: Id) -> bool {
+pub(super) fn gives(release: &Release, id: Id) -> bool {
     release.get(id).is_some_and(|it| !it.ignores && id.hand_set_field().is_some_and(|path| it.field(path).is_some()))
 }
 

@@ -33,6 +33,7 @@ pub struct Model {
 pub struct Release {
     pub environment: Environment,
     pub resources: BTreeMap<Id, Resource>,
+    pub http: Option<Json>,
     /// Those of them that the commit has dropped, and whose deletion waits.
     pub leaving: Vec<Id>,
 }
@@ -40,7 +41,7 @@ pub struct Release {
 impl Model {
     pub fn release(&self, env: Env) -> Release {
         let resources = self.resources.iter().filter_map(|(id, it)| Some((*id, it.in_environment(env)?))).collect();
-        Release { environment: self.environments[&env].clone(), resources, leaving: Vec::new() }
+        Release { environment: self.environments[&env].clone(), resources, http: self.http, leaving: Vec::new() }
     }
 
     /// The same places, with nothing in them and no gates.

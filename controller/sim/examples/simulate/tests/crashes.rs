@@ -118,7 +118,7 @@ fn a_rejected_rollout_that_crashes_at_any_write_ends_as_a_clean_one() {
 fn a_rollback_that_crashes_at_any_write_ends_as_a_clean_one() {
     crash_everywhere(2, Some(project(1)), async |world| {
         // Typed a second time, it would go further back.
-        let is_ordered = world.checker(ENV).watch.controls.pinned.is_some();
+        let is_ordered = world.checker(ENV).watch.controls.pinned.is_some_and(|since| since <= world.elapsed());
         let rollback = Order::Rollback { revision: None, only: Vec::new() };
         (is_ordered || world.clone().order(ENV, rollback, Source::Repository).await) && apply(world).await
     });
