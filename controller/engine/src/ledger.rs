@@ -269,6 +269,9 @@ impl Ledger {
         let state = Arc::make_mut(&mut memory.state);
         state.serial = state.serial.saturating_add(1);
         state.writer.clone_from(&self.engine.name);
+        if state.lease.as_ref().is_some_and(|lapsed| lapsed.holder != lease.holder) {
+            state.take_over();
+        }
         state.lease = keep_lease.then_some(lease);
         (state.encode().into(), Bulletin::from(&*state), state.serial, memory.edits)
     }

@@ -9,6 +9,7 @@ use super::{Context, Decided, Mark, Next, Owned, all, layer, parameter, stack, w
 use crate::cloud::{Action, Qualifier};
 use crate::graph::Node;
 use crate::report::Waiting;
+use crate::state::Record;
 
 use crate::state::{Address, Happening, Part, Sequence, State, Wire, is_mass_deletion};
 use crate::{CommitId, Kind, ResourceKey, Version};
@@ -156,6 +157,8 @@ pub fn is_let_go(cx: &Context, address: &Address) -> Decided<bool> {
 /// Deletes the resource or lets it go, and drops its record. One that does not bear our mark is not touched.
 pub fn remove(cx: &Context, address: &Address) -> Decided<()> {
     let Some(owned) = cx.owned(address) else { return Ok(()) };
+    // A release that has it again must not take it for deployed, however far this comes.
+    owned.claim(Record::unsettle)?;
     match address.kind {
         Kind::Function => remove_function(cx, &owned)?,
         Kind::Parameter => parameter::remove(cx, &owned)?,

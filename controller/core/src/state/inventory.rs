@@ -183,6 +183,9 @@ pub struct Departure {
 pub struct FunctionRecord {
     /// As driftless last left it. A move carries this revision, so it needs no read, and fails if anyone else moved it.
     pub alias: Option<Alias>,
+    /// A writer has lost its lease in the middle of a rollout, and its move of the alias may yet arrive.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unfenced: bool,
     /// The version that has the values of [`Record::overridden`].
     #[serde(skip_serializing_if = "is_default")]
     pub backup: Option<Version>,

@@ -247,6 +247,14 @@ impl State {
         Some(rollout)
     }
 
+    /// For whoever takes a lease that has run out.
+    pub fn take_over(&mut self) {
+        let in_scope = |address: &Address| self.rollout.as_ref().is_some_and(|rollout| rollout.scope.contains(address));
+        for (address, record) in self.inventory.iter_mut().filter(|(_, record)| record.function.alias.is_some()) {
+            record.function.unfenced |= record.deployed.is_none() || in_scope(address);
+        }
+    }
+
     /// Leaves nothing to heal toward, so what follows a crash of `destroy` is a first deploy, or the rest of it.
     pub fn drop_releases(&mut self) {
         (self.rollout, self.returning) = (None, false);

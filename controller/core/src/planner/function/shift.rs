@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Goal;
 use crate::cloud::{Action, Alias, Canary, LiveFunction, Qualifier, Query, Read, Readiness};
 use crate::graph::Node;
+use crate::planner::Purpose;
 use crate::planner::{Context, Decided, Poll, poll, write};
 use crate::planner::{Mark, Owned, function_mark};
 use crate::state::Address;
@@ -159,7 +160,12 @@ fn point_alias(
         subject.claim(|record| record.function.expect_alias(&cx.terms.commit, name))?;
         return write(place, Action::CreateAlias { alias: name.clone(), version });
     };
-    if !is_there(alias) {
+    // Going back where nothing seems to have moved, a write gives the alias a revision that no late move has.
+    let is_move = |action: &Action| matches!(action, Action::MoveAlias { .. } | Action::CreateAlias { .. });
+    let must_fence = subject.record.function.unfenced
+        && cx.terms.purpose == Purpose::Return
+        && cx.seen.successes(place, is_move) == 0;
+    if !is_there(alias) || must_fence {
         if canary.is_none() && alias.version == Some(version) && is_lambda_weighting(cx, subject, alias)? {
             let mut waiting =
                 Poll::lambda(place, Query::Alias(name.clone()), "Lambda to move the provisioned concurrency");
@@ -176,7 +182,7 @@ fn point_alias(
             let loose = record.function.loose.entry(cx.terms.commit.clone()).or_default();
             loose.insert(Wire { alias: former.name, part: Part::Alias });
         }
-        record.versions.serving = Some(version);
+        (record.versions.serving, record.function.unfenced) = (Some(version), false);
     })
 }
 

@@ -10,6 +10,7 @@ use super::watch::{cause, watch};
 use crate::cloud::{LiveStack, StackAction, Standing};
 use crate::planner::{Context, Decided, Mark, Owned, fail};
 use crate::report::{Problem, Reason};
+use crate::state::Record;
 
 /// Passes once the stack is gone. One that does not bear our mark is not touched.
 pub fn delete(cx: &Context, owned: &Owned) -> Decided<()> {
@@ -60,6 +61,7 @@ pub fn delete_stack(cx: &Context, owned: &Owned, live: &LiveStack) -> Decided<()
         let hint = format!("to have it deleted, run `{command} --stack-name {}`", owned.place().name);
         return fail(Problem::new(Reason::CannotConverge, message).hint(hint));
     }
+    owned.claim(Record::unsettle)?;
     let unprotect = StackAction::Protect(false);
     remote.write(if live.protected && !remote.did(&unprotect) { unprotect } else { action })
 }

@@ -206,7 +206,9 @@ impl Checker<'_> {
             let mut resource =
                 intent.held.get(key).map_or_else(|| own.get(id).cloned(), |it| of(it).resources.remove(&id));
             if resource.is_none() {
-                let same = self.watch.runs.iter().filter(|run| run.id == *release);
+                let held = intent.held.get(key);
+                let same =
+                    self.watch.runs.iter().filter(|run| run.id == *release || Some(&run.intent.commit.id) == held);
                 resource = same.chain(self.watch.runs.iter().rev()).find_map(|run| run.release.get(id).cloned());
                 mixed.leaving.extend((!intent.held.contains_key(key)).then_some(id));
             }
