@@ -121,11 +121,7 @@ fn stamp(cx: &Context, node: &Node) -> Decided<()> {
         if let Node::Resource(key) = node {
             record.retain = subject.definition.retain;
             record.set_restoring(false);
-            if cx.terms.purpose != Purpose::Rollout {
-                // These are back as they were, and someone else's again.
-                record.original.iter_mut().for_each(|it| it.fields.retain(|field| !record.overridden.contains(field)));
-                record.forget_overridden();
-            }
+            record.give_back(|field| cx.ignored(key).covers(field));
             record.needs = needs(cx.release, key).collect();
         }
         if cx.terms.purpose == Purpose::Heal {

@@ -53,10 +53,13 @@ impl Record {
             std::mem::take(&mut self.ignored).into_iter().partition(is_declared);
         self.ignored = declared;
         self.ignored.extend(former.iter().flat_map(|it| definition.parts_of(it)).filter(|it| !definition.gives(it)));
-        self.forget_overridden();
+        (self.overridden, self.function.backup) = Default::default();
     }
 
-    pub fn forget_overridden(&mut self) {
-        (self.overridden, self.function.backup) = Default::default();
+    /// For the overridden fields that have their values again, and so are someone else's.
+    pub fn give_back(&mut self, is_restored: impl Fn(&Field) -> bool) {
+        let restored: BTreeSet<Field> = self.overridden.extract_if(.., |field| is_restored(field)).collect();
+        self.original.iter_mut().for_each(|original| original.fields.retain(|field| !restored.contains(field)));
+        self.function.backup.take_if(|_| self.overridden.is_empty());
     }
 }

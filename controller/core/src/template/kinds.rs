@@ -85,6 +85,7 @@ pub fn is_stack(kind: &str) -> bool {
 /// Whether a change to the property makes a new resource. `None` where only a change set can tell.
 pub fn replaces(kind: &str, property: &str) -> Option<bool> {
     let (always, sometimes): (&[&str], &[&str]) = match kind {
+        "AWS::ApiGatewayV2::Api" => (&["ProtocolType"], &[]),
         "AWS::CloudWatch::Alarm" => (&["AlarmName"], &[]),
         "AWS::DynamoDB::Table" => (
             &["TableName", "KeySchema", "ImportSourceSpecification"],

@@ -66,7 +66,11 @@ impl Runner {
         let (wave, step) = match rollout.next_move(&work.release.blueprint.rollout, self.session.now()) {
             _ if self.is_paused() => return Err(Halts::default()),
             Move::Hold(waiting) => return Err(waiting.into()),
-            Move::Finish => return self.finish(work).await,
+            Move::Finish => {
+                // The next rollout may put off the prune, which also reports what fails here.
+                work.revoke_permissions(&BTreeSet::from_iter(nodes.iter().cloned())).await.unless_aborted()?;
+                return self.finish(work).await;
+            }
             Move::Advance { wave, step } => (wave, step),
         };
         if rollout.progress == (Progress::Staging { wave: 0 }) {

@@ -72,7 +72,12 @@ impl Work {
     }
 
     pub async fn revoke_permissions(&self, nodes: &BTreeSet<Node>) -> Halts {
-        let functions = nodes.iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource).collect();
+        let functions = nodes.iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource);
+        let functions = self.session.ledger.view(|state| {
+            functions
+                .filter(|key| state.record(&self.release, key).is_some_and(|it| !it.function.loose.is_empty()))
+                .collect()
+        });
         let revoke = async |key: ResourceKey| self.run(Some(&key), |cx| planner::revoke_permissions(cx, &key)).await;
         self.each("restricting", functions, revoke).await.1
     }

@@ -155,7 +155,8 @@ impl World {
         }
         // A promoted commit that fails is tried again and again, until it is unpinned.
         let log = self.checker(env).watch.controls.log.clone();
-        let last = log.iter().rfind(|(_, it)| matches!(it, Order::Promote { .. } | Order::Unpin { .. }));
+        let last =
+            log.iter().rfind(|(_, it)| matches!(it, Order::Promote { .. }) || *it == Order::Unpin { only: Vec::new() });
         if help >= Help::Unblocks && matches!(last, Some((_, Order::Promote { .. }))) {
             orders.push(Order::Unpin { only: Vec::new() });
         }

@@ -35,7 +35,7 @@ pub(super) struct Goal<'a> {
     code: &'a Artifact,
     settings: Settings,
     ignored: Ignored,
-    /// On the way back, the settings from before the rollout wrote over ignored fields.
+    /// The settings from before a rollout that was given up wrote over fields which this release leaves alone.
     restored: Option<&'a Settings>,
 }
 
@@ -47,8 +47,8 @@ impl<'a> Goal<'a> {
         };
         cx.name_ignored_variables(&subject)?;
         let record = subject.owned.record;
-        let is_returning =
-            cx.terms.purpose != Purpose::Rollout && record.deployed.is_none() && !record.overridden.is_empty();
+        let ignored = cx.ignored(key);
+        let is_returning = record.deployed.is_none() && record.overridden.iter().any(|field| ignored.covers(field));
         let before = record.function.backup.filter(|_| is_returning);
         let before =
             before.map(|version| cx.seen.function(subject.place(), Qualifier::Version(version))).transpose()?;
@@ -59,7 +59,7 @@ impl<'a> Goal<'a> {
             function,
             code: cx.artifact(subject.definition)?,
             settings: cx.resolve(&function.settings)?.normalised(&subject.place().name),
-            ignored: cx.ignored(key),
+            ignored,
         })
     }
 
@@ -121,6 +121,12 @@ impl<'a> Goal<'a> {
             Readiness::Ready => false,
         };
         let (found, wanted) = (&latest.content, self.over(&latest.content));
+        if self.restored.is_some()
+            && updates > 0
+            && (Settings { architecture: found.settings.architecture, ..wanted.settings.clone() }) == found.settings
+        {
+            self.subject.note(|record| record.give_back(|field| self.ignored.covers(field)))?;
+        }
         if wanted == *found && !must_clear_failure {
             return Ok(());
         }

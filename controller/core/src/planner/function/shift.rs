@@ -104,13 +104,17 @@ impl Goal<'_> {
             return Ok(Traffic::First);
         }
 
+        let good = versions.served_at(self.cx.terms.sequence);
         // Someone has pointed the alias at a version of their own, and no canary keeps traffic on that.
-        if versions.get(serving).is_some_and(|kept| kept.foreign) && !self.subject.record.adopted {
+        if versions.get(serving).is_some_and(|kept| kept.foreign)
+            && good != Some(serving)
+            && !self.subject.record.adopted
+        {
             return Ok(Traffic::First);
         }
 
         // A version that no good rollout had, and that has lost its traffic since it was recorded, gets none back.
-        let good = versions.served_at(self.cx.terms.sequence);
+
         if good.map_or(!self.subject.record.adopted, |good| good != serving) {
             let alias = self.cx.seen.alias(self.place(), &self.function.alias)?;
             let is_starting =

@@ -44,14 +44,10 @@ impl<'a> Wires<'a> {
             };
             return Ok(Some(Repair { fields, next }));
         }
-        for (previous, wire) in self.previous_consumers(wanted)? {
+        let previous_consumers = self.previous_consumers(wanted)?;
+        for (previous, wire) in &previous_consumers {
             let found = find_mapping(&self.cx, previous.place(), &wire.alias, &part)?;
-            if found.is_none() && may_lag(&self.cx, place) {
-                let reads =
-                    [await_mappings(previous.place(), &wire.alias).reads, await_mappings(place, self.alias).reads]
-                        .concat();
-                return poll(Poll { reads, ..await_mappings(place, self.alias) });
-            }
+
             let is_same_group = |live: &&LiveMapping| {
                 wanted.consumer_group.is_none() || wanted.consumer_group == live.mapping.consumer_group
             };
@@ -73,6 +69,13 @@ impl<'a> Wires<'a> {
             };
             return Ok(Some(Repair { fields: Vec::new(), next }));
         }
+        if !previous_consumers.is_empty() && may_lag(&self.cx, place) {
+            let mut waiting = await_mappings(place, self.alias);
+            waiting
+                .reads
+                .extend(previous_consumers.iter().flat_map(|(it, wire)| await_mappings(it.place(), &wire.alias).reads));
+            return poll(waiting);
+        }
         let action = Action::CreateMapping { alias, mapping: Box::new(wanted.clone()) };
         Ok(Some(Repair { fields: Vec::new(), next: Next::Write(Write { place: place.clone(), action }) }))
     }
@@ -83,7 +86,10 @@ impl<'a> Wires<'a> {
         let (cx, part) = (&self.cx, mapping_part(wanted));
         let mut found = Vec::new();
         for (address, record) in cx.state.inventory.iter().filter(|(it, _)| it.place.region == self.place().region) {
-            let Some(wire) = record.function.all_wires().find(|wire| wire.part == part) else { continue };
+            let wires = Vec::from_iter(record.function.all_wires().filter(|wire| wire.part == part));
+            if wires.is_empty() {
+                continue;
+            }
             let function = cx.release.key_of(address).and_then(|key| cx.release.definition(key)?.function());
             let triggers =
                 function.map(|function| cx.resolve(&function.wiring)).transpose()?.unwrap_or_default().triggers;
@@ -91,7 +97,7 @@ impl<'a> Wires<'a> {
             // What a rollout in hand has made is not in the live release, and is not for healing to take.
             let is_rolling_out = cx.terms.purpose == Purpose::Heal && cx.state.rollout.is_some();
             if !triggers.into_iter().any(has_it) && !is_rolling_out {
-                found.push((Owned { address, record }, wire));
+                found.extend(wires.into_iter().map(|wire| (Owned { address, record }, wire)));
             }
         }
         Ok(found)

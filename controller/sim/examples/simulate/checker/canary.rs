@@ -50,16 +50,16 @@ impl Checker<'_> {
     }
 
     fn is_hurried(&self, rollout: &Rollout) -> bool {
+        let changes = rollout.release.changes_since(&self.live().unwrap_or_default());
+        let is_same = |other: &Release| changes.iter().all(|id| other.agrees_on(&rollout.release, *id));
         let hurries = |order: &Order| match order {
             Order::Promote { now: true, revision } => revision == rollout.intent.commit.id.as_str(),
             // A rollback to what is rolling out finishes that rollout.
             Order::Rollback { revision: Some(revision), .. } => {
-                let named = self.world.git.get(&revision.as_str().into()).model.release(self.env);
-                rollout
-                    .release
-                    .changes_since(&self.live().unwrap_or_default())
-                    .into_iter()
-                    .all(|id| named.agrees_on(&rollout.release, id))
+                is_same(&self.world.git.get(&revision.as_str().into()).model.release(self.env))
+            }
+            Order::Rollback { revision: None, .. } => {
+                self.watch.controls.pinned.is_some() && self.watch.runs.iter().any(|run| is_same(&run.release))
             }
             _ => false,
         };

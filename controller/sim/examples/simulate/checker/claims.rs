@@ -145,6 +145,9 @@ impl Checker<'_> {
         self.check_holds(process, &rollout)?;
         self.check_rejections(process, &rollout)?;
         self.pass_on_triggers(&rollout.release);
+        let watch = &mut *self.watch;
+        watch.withdrawn.extend(watch.last_live.keys().filter(|_| rollout.is_rollback()));
+        watch.withdrawn.retain(|id| !rollout.release.has(*id));
         self.watch.rollout = Some(rollout);
         Ok(())
     }
@@ -186,7 +189,10 @@ impl Checker<'_> {
         let is_undisturbed = self.world.climate.lock().calm_since.is_some_and(|since| since < rollout.began);
         let failure = state.failure.iter().filter(|it| is_undisturbed && it.commit == rollout.intent.commit);
         failure.flat_map(|failure| &failure.problems).try_for_each(|problem| {
-            let is_groundless = problem.reason == Reason::CannotConverge && !super::status::needs_a_person(problem);
+            // Resources from different commits need not fit together.
+            let is_groundless = problem.reason == Reason::CannotConverge
+                && rollout.intent.held.is_empty()
+                && !super::status::needs_a_person(problem);
             Property::Convergence.require(!is_groundless, || format!("a rollout fails for no fault: {problem}"))
         })
     }

@@ -129,7 +129,10 @@ impl Checker<'_> {
         }
 
         let own = self.world.git.get(&rollout.intent.commit.id).model.release(env);
-        let has_pins = controls.log.iter().any(|(_, order)| revision(order).is_some() && !only(order).is_empty());
+        let has_pins = controls
+            .log
+            .iter()
+            .any(|(_, order)| matches!(order, Order::Pin { .. } | Order::Rollback { .. }) && !only(order).is_empty());
         let dropped = Id::all().find(|id| live.has(*id) && own.has(*id) && !target.has(*id));
         Property::OneIdentity.require(!is_pipeline || has_pins || dropped.is_none(), || {
             format!("a hold takes {} out of {env}, though {commit} has it", dropped.unwrap())

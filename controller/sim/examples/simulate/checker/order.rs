@@ -56,7 +56,7 @@ impl Checker<'_> {
         }
         let users =
             self.watch.last_live.iter().filter(|(id, it)| it.field("role") == Some(STACK_ROLE) && !id.outlives_git());
-        for (id, function) in users {
+        for (id, function) in users.filter(|(id, _)| !self.watch.withdrawn.contains(id)) {
             let role = self.site.expand(function.text("role").unwrap());
             let uses_it =
                 self.site.served(*id).any(|(alias, it)| alias == function.alias() && it.settings.role == role);
