@@ -114,7 +114,8 @@ impl State {
 
     /// What has left git and is kept running until it is deleted, with the last release that had it.
     pub fn departing(&self) -> impl Iterator<Item = (&Address, ReleaseId)> {
-        let records = self.inventory.iter().filter(|(_, record)| !record.outlives_git() && !record.is_withdrawn());
+        let records =
+            self.inventory.iter().filter(|(_, it)| it.deployed.is_some() && !it.outlives_git() && !it.is_withdrawn());
         records.filter_map(|(address, record)| Some((address, record.departed.as_ref()?.release)))
     }
 

@@ -148,3 +148,14 @@ async fn a_shared_group_keeps_its_retention_while_one_function_sets_it() {
     assert!(world.sim.calls().iter().all(|call| !(call.write && call.action.starts_with("logs:"))));
     assert_eq!(world.aws.log_group("shared").unwrap().retention, Some(7));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_notification_goes_with_its_trigger_though_someone_has_deleted_the_alias() {
+    let world = with_bucket();
+    world.declare(TEST, &functions(&[("api", "{ s3: uploads, prefix: in/ }"), ("b", "")]));
+    world.ship().await;
+    world.aws.write("shop-test-api", Action::DeleteAlias("live".into())).unwrap();
+    world.declare(TEST, &functions(&[("b", "")]));
+    world.ship().await;
+    assert_eq!(Vec::from_iter(notifications(&world, "uploads").into_iter().map(|it| it.id)), ["audit"]);
+}

@@ -1,5 +1,6 @@
 //! No value that git does not hold is lost, whichever release is deployed and by whom.
 
+use driftless_core::pipeline::Apply;
 use driftless_core::report::{Reason, WaitReason};
 use driftless_core::state::{Document, State};
 use driftless_core::status::Phase;
@@ -41,7 +42,7 @@ async fn with_password(fields: &str) -> World {
     world
 }
 
-async fn roll_back_without_a_repository(world: &World) -> driftless_core::status::Status {
+pub async fn roll_back_without_a_repository(world: &World) -> driftless_core::status::Status {
     let brief = Brief::bare(world.brief("test").await.environment.home);
     let mut desk = world.engine().desk(None, brief).await.unwrap();
     let command = desk.give(Order::Rollback { revision: None, only: vec![] }, None).await.unwrap();
@@ -161,5 +162,29 @@ async fn deleting_a_function_with_ignored_variables_waits_for_an_approval() {
     world.commit();
     let status = world.apply().await;
     assert!(status.waiting[0].message.contains("environment.PASSWORD, which git does not hold"), "{status:#?}");
+    assert_eq!(variable(&world, "PASSWORD").unwrap(), "hunter2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_value_that_only_latest_has_is_back_after_a_rejected_release_has_written_over_it() {
+    let world = with_password(PASSWORD).await;
+    set_by_hand(&world, "PASSWORD", "rotated");
+    world.aws.set_parameter("/password", "from-git").unwrap();
+    world.sim.on_invoke(|_, _| Err("Boom".into()));
+    world.declare(&test("rollout: { checks: [{ invoke: api }] }"), FROM_SSM);
+    world.commit();
+    assert_eq!(reasons(&world.apply().await), [Reason::CheckFailed]);
+    assert_eq!(world.aws.serves(API, "$LATEST").unwrap().variable("PASSWORD"), Some("rotated"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn recovering_a_lost_state_keeps_a_variable_that_has_left_ignore() {
+    let world = with_password(PASSWORD).await;
+    world.declare(TEST, PLAIN);
+    world.ship().await;
+    world.aws.delete_object(BUCKET, "shop/test/state.json").unwrap();
+    let commit = world.commit_code("api", "v3");
+    world.apply_with(Some(&commit), Apply { recover: true, ..Apply::default() }).await;
+    assert!(world.serves("test", "api", "v3"));
     assert_eq!(variable(&world, "PASSWORD").unwrap(), "hunter2");
 }

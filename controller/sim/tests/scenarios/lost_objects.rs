@@ -1,5 +1,6 @@
 //! Releases and zips that have gone from the bucket.
 
+use driftless_core::pipeline::Apply;
 use driftless_core::report::{Reason, WaitReason};
 use driftless_core::state::Document;
 use driftless_core::status::Phase;
@@ -92,4 +93,42 @@ async fn a_rejection_with_no_release_to_return_to_takes_the_alias_back_and_a_fix
     assert!(world.serves("test", "api", "v1"));
     world.code("api", "v2");
     world.ship().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zip_that_has_expired_is_stored_again_for_another_source_with_the_same_bytes() {
+    let world = World::new();
+    for (build, code) in [("1", "v1"), ("2", "v2"), ("3", "v1")] {
+        world.aws.put_object("builds", build, driftless_sim::zip(&[("app.py", code)])).unwrap();
+        world.declare(TEST, &format!("functions: {{ api: {{ code: 's3://builds/{build}' }} }}"));
+        world.ship().await;
+        expire(&world, "artifacts/");
+    }
+    assert_eq!(latest(&world), "v1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rolled_back_release_that_is_lost_stays_out() {
+    let world = World::deployed(&["api"]).await;
+    world.code("api", "bad");
+    world.ship().await;
+    let key = format!("shop/test/releases/{}.json", world.state("test").live().unwrap().release);
+    world.aws.delete_object(BUCKET, &key).unwrap();
+    crate::ignore::roll_back_without_a_repository(&world).await;
+    world.order("test", Order::Unpin { only: vec![] }).await.unwrap();
+    assert_eq!(waits(&world.apply().await), [WaitReason::Rejected]);
+    assert!(world.serves("test", "api", "v1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn recovering_a_lost_state_does_not_carry_out_an_old_promotion_again() {
+    let world = World::deployed(&["api"]).await;
+    let hotfix = world.commit_code("api", "v2");
+    world.order("test", Order::Promote { revision: hotfix.to_string(), now: true }).await.unwrap();
+    world.apply().await;
+    world.code("api", "v3");
+    let head = world.ship().await;
+    world.aws.delete_object(BUCKET, "shop/test/state.json").unwrap();
+    world.apply_with(Some(&head), Apply { recover: true, ..Apply::default() }).await;
+    assert_eq!((world.live_commit(), latest(&world)), (head, "v3".into()));
 }

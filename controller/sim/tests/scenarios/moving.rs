@@ -222,3 +222,15 @@ async fn an_emptied_bucket_lets_no_commit_past_a_gate_by_adoption() {
     let problem = world.apply().await.problems.remove(0);
     assert!(problem.message.contains("shop-test-api") && problem.hint.unwrap().contains("--recover"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_old_place_is_found_where_ignore_names_a_function_of_an_included_file() {
+    let world = World::new();
+    world.write("api.yaml", &plain(&["api"]));
+    world.declare("test: { region: eu-west-1, ignore: [functions.api.memory] }", "include: [api.yaml]");
+    world.code("api", "v1");
+    world.ship().await;
+    edit(&world, PROJECT);
+    world.commit();
+    assert_eq!(waits(&world.apply().await), [WaitReason::Moved]);
+}

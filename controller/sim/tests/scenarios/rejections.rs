@@ -129,3 +129,22 @@ prod: { region: eu-west-1, after: stage, gates: { soak: 10m } }";
     world.within(mins(11), || world.serves("prod", "api", "v3")).await;
     controller.stop().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_fix_of_a_first_rollout_that_an_alarm_ended_is_deployed_and_live_once_that_is_quiet() {
+    let world = World::new();
+    world.aws.set_alarm("errors", AlarmState::Ok);
+    world.declare("test: { region: eu-west-1, rollout: { alarms: [errors], bake: 1m } }", &plain(&["api", "worker"]));
+    world.code("worker", "v1");
+    world.commit_code("api", "bad");
+    let controller = world.run();
+    world.within(mins(1), || world.is_waiting("test", WaitReason::Bake)).await;
+    world.aws.set_alarm("errors", AlarmState::Firing);
+    world.within(mins(1), || world.is_waiting("test", WaitReason::Rejected)).await;
+
+    let fix = world.commit_code("api", "v2");
+    world.within(mins(1), || world.serves("test", "api", "v2") && world.is_waiting("test", WaitReason::Alarm)).await;
+    world.aws.set_alarm("errors", AlarmState::Ok);
+    world.within(mins(3), || world.is_ready_at("test", &fix)).await;
+    controller.stop().await;
+}

@@ -214,3 +214,32 @@ async fn a_new_function_that_is_rolled_back_gets_no_traffic_while_its_deletion_w
     world.within(mins(1), || (doors(), stream()) == before).await;
     controller.stop().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn rolling_back_only_a_stack_keeps_the_roles_that_functions_still_use() {
+    let world = World::new();
+    with_roles(&world, &["a"], "");
+    world.code("api", "v1");
+    world.ship().await;
+    with_roles(&world, &["a", "b"], "");
+    world.ship().await;
+    world.roll_back("test", &["stack:roles"]).await;
+    world.apply().await;
+    assert!(world.serves("test", "b", "v1") && has_its_role(&world, "b"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_that_returns_to_git_while_it_is_being_deleted_is_made_again_before_its_consumers() {
+    let world = World::new();
+    with_roles(&world, &["a"], "");
+    world.code("api", "v1");
+    world.ship().await;
+    world.declare(TEST, &plain(&["api"]));
+    world.approve("test", &world.commit(), true).await;
+    let controller = world.run();
+    world.within(mins(1), || !world.sim.writes("cloudformation:DeleteStack").is_empty()).await;
+    controller.kill().await;
+    with_roles(&world, &["a"], "");
+    world.ship().await;
+    assert!(world.serves("test", "a", "v1") && has_its_role(&world, "a"));
+}

@@ -2,6 +2,7 @@
 
 use driftless_core::cloud::{AlarmState, Answer, Query};
 use driftless_core::model::UrlAuth;
+use driftless_engine::Order;
 
 use crate::triggers::grants;
 use crate::world::*;
@@ -104,4 +105,29 @@ async fn plan_says_that_a_new_alias_or_name_gets_no_canary() {
         let plan = world.plan("test").await;
         assert!(plan.changes[0].notes.iter().any(|note| note.contains("in one step")), "{plan:#?}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_under_a_pause_closes_what_the_release_had_opened() {
+    for fields in [OPEN, "url: { auth: NONE }", "permissions: [{ principal: '222222222222' }]"] {
+        let world = deployed("", "private").await;
+        commit(&world, fields, "public");
+        world.apply().await;
+        assert!(!grants(&world, "api").is_empty());
+        world.order("test", Order::Pause { only: vec![] }).await.unwrap();
+        world.roll_back("test", &[]).await;
+        assert!(world.serves("test", "api", "private"));
+        assert_eq!((grants(&world, "api"), world.aws.stack_resources("AWS::ApiGatewayV2::Route").len()), (vec![], 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_permission_that_replaces_one_for_other_callers_comes_after_the_new_code() {
+    let world = deployed("permissions: [{ principal: '*', organization: o-1 }]", "v1").await;
+    commit(&world, "permissions: [{ principal: '222222222222' }]", "v2");
+    let controller = world.run();
+    world.within(mins(1), || world.canary("test", "api").is_some()).await;
+    assert_eq!(grants(&world, "api"), [""; 0]);
+    world.within(mins(5), || grants(&world, "api").len() == 1).await;
+    controller.stop().await;
 }

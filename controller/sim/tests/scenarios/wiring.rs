@@ -168,3 +168,12 @@ async fn reserved_and_provisioned_concurrency_are_lowered_in_one_commit() {
         assert_eq!(world.aws.function("shop-test-api").unwrap().reserved_concurrency, Some(reserved));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_renamed_alias_takes_its_provisioned_concurrency_with_it() {
+    let world = wired("provisionedConcurrency: 2").await;
+    rewire(&world, "alias: current, provisionedConcurrency: 2");
+    world.ship().await;
+    let provisioned = world.aws.read(API, Query::Provisioned("current".into()));
+    assert!(matches!(provisioned, Ok(Answer::Provisioned(Some(it))) if it.instances == 2));
+}
