@@ -157,8 +157,10 @@ pub fn is_let_go(cx: &Context, address: &Address) -> Decided<bool> {
 /// Deletes the resource or lets it go, and drops its record. One that does not bear our mark is not touched.
 pub fn remove(cx: &Context, address: &Address) -> Decided<()> {
     let Some(owned) = cx.owned(address) else { return Ok(()) };
-    // A release that has it again must not take it for deployed, however far this comes.
-    owned.claim(Record::unsettle)?;
+    // A release that has it again must not take it for deployed, however far this comes. A stack may yet have to wait.
+    if address.kind != Kind::Stack {
+        owned.claim(Record::unsettle)?;
+    }
     match address.kind {
         Kind::Function => remove_function(cx, &owned)?,
         Kind::Parameter => parameter::remove(cx, &owned)?,

@@ -240,6 +240,7 @@ async fn a_stack_that_returns_to_git_while_it_is_being_deleted_is_made_again_bef
     world.within(mins(1), || !world.sim.writes("cloudformation:DeleteStack").is_empty()).await;
     controller.kill().await;
     with_roles(&world, &["a"], "");
-    world.ship().await;
+    world.commit();
+    assert_eq!(world.apply().await.problems, []);
     assert!(world.serves("test", "a", "v1") && has_its_role(&world, "a"));
 }
