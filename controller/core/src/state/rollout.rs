@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Departure, Record, Serial, Shelved, State, Verified, is_default};
+use super::{Address, Departure, Serial, Shelved, State, Verified, is_default};
 use crate::graph::Node;
 use crate::model::{Admission, Deferred};
 use crate::{Commit, CommitId, Digest, Outline, Release, ReleaseId, ResourceKey};
@@ -106,11 +106,9 @@ impl State {
             self.artifacts.insert(*source, Shelved { artifact: artifact.clone(), used: sequence });
         }
         self.regions.extend(release.sources().map(|(_, region, _)| region.clone()));
-        let is_dropped = |(address, record): &(&Address, &Box<Record>)| {
-            record.departed.is_none() && release.key_of(address).is_none()
-        };
-        let dropped: Vec<Address> =
-            self.inventory.iter().filter(is_dropped).map(|(address, _)| address.clone()).collect();
+        let dropped =
+            self.inventory.iter().filter(|(address, it)| it.departed.is_none() && release.key_of(address).is_none());
+        let dropped: Vec<Address> = dropped.map(|(address, _)| address.clone()).collect();
         let deferred = &release.blueprint.deferred;
         let undeleted =
             deferred.iter().filter(|(key, it)| matches!(it, Deferred::Deletion { .. }) && !key.key.is_generated());

@@ -125,7 +125,7 @@ impl Runner {
             rejection.into_iter().for_each(|rejection| state.reject(rejection));
         });
         self.session.log(Happening::Failed { commit, rejected, why });
-        self.failed = Some(content).filter(|_| self.caller != Caller::Controller);
+        self.failed = (self.caller != Caller::Controller).then_some(content);
         self.end_rollout().await
     }
 }

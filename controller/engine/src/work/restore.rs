@@ -5,8 +5,10 @@ use std::sync::Arc;
 use driftless_core::Digest;
 use driftless_core::cloud::{Answer, ErrorKind, LiveCode};
 use driftless_core::model::{Artifact, Object};
+use driftless_core::planner::Purpose;
 use driftless_core::planner::{self, Context, Decided};
 use driftless_core::report::Problem;
+use driftless_core::report::Reason;
 use driftless_core::state::{Address, Happening};
 use tokio::sync::Semaphore;
 
@@ -61,9 +63,18 @@ impl Work {
                 (Halt::Fail(problem), Some(resource)) => problem.about(resource).into(),
                 (halt, _) => halt,
             })?;
-            self.run(resource.as_ref(), |cx| plan(cx, &address, code.as_ref())).await.map(|()| address.clone())
+            match self.run(resource.as_ref(), |cx| plan(cx, &address, code.as_ref())).await {
+                // Only the prune can ask for the approval.
+                Err(Halt::Fail(refusal))
+                    if refusal.reason == Reason::Refused && self.terms.purpose == Purpose::Rollout =>
+                {
+                    self.run(resource.as_ref(), |cx| planner::abandon(cx, &address, &refusal)).await.map(|()| None)
+                }
+                restored => restored.map(|()| Some(address.clone())),
+            }
         };
-        self.each("restoring", due, job).await
+        let (restored, halts) = self.each("restoring", due, job).await;
+        (restored.into_iter().flatten().collect(), halts)
     }
 
     /// Copies the code that a function is to have again from its version to the bucket, which is later cleared of it.

@@ -73,9 +73,10 @@ impl World {
                 approvals.for_each(|(env, approval)| drop(self.spawn(self.clone().order(env, approval, source))));
             }
             77..80 => {
-                let revision = Some(self.random_revision(rng).commit.id).filter(|_| one_in(rng, 4));
+                let commit = self.random_revision(rng).commit.id;
+                let revision = one_in(rng, 4).then_some(commit);
                 let only = self.random_key(env, rng).iter().map(|key| key.parse().unwrap()).collect();
-                self.spawn(me.apply(Some(env).filter(|_| rng.bool()), revision, Apply { only, ..Apply::default() }));
+                self.spawn(me.apply(rng.bool().then_some(env), revision, Apply { only, ..Apply::default() }));
             }
             80..84 => drop(self.spawn(me.look(rng.choice(LOOKS).unwrap(), env, source))),
             84 => self.experiment(rng),

@@ -151,7 +151,8 @@ impl<'a> Goal<'a> {
     fn keep_overridden(&self, latest: &LiveFunction) -> Decided<()> {
         let record = self.subject.record;
         let overridden = Vec::from_iter(record.ignored.iter().filter(|field| !self.ignored.covers(field)).cloned());
-        if self.cx.terms.purpose != Purpose::Rollout || overridden.is_empty() {
+        let has_run = record.adopted || !record.versions.timeline.is_empty();
+        if self.cx.terms.purpose != Purpose::Rollout || overridden.is_empty() || !has_run {
             return Ok(());
         }
         let has_them = |it: &LiveFunction| {

@@ -16,6 +16,7 @@ use crate::Kind;
 use crate::cloud::Action;
 use crate::field::Field;
 use crate::model::{Artifact, Tags};
+use crate::report::Problem;
 use crate::state::{Address, Original};
 
 pub(super) use self::function::back_up;
@@ -83,6 +84,13 @@ pub fn restore(cx: &Context, address: &Address, code: Option<&Artifact>) -> Deci
         Kind::Stack => stack::restore(cx, &owned, original)?,
         Kind::Function | Kind::Parameter => {}
     }
+    remove(cx, address)
+}
+
+/// For when AWS refuses what the resource had, such as a layer that has been deleted since. It is then let go as it is.
+pub fn abandon(cx: &Context, address: &Address, refusal: &Problem) -> Decided<()> {
+    let Some(owned) = cx.owned(address) else { return Ok(()) };
+    owned.abandon_original(cx, &format!("it cannot get back what it had: {}", refusal.message))?;
     remove(cx, address)
 }
 
