@@ -61,6 +61,8 @@ impl<'a> Mix<'a> {
         self.remove(&here);
         self.blueprint.resources.extend(from.blueprint.resources.get(key).map(|it| (here.clone(), it.clone())));
         self.origins.insert(here.clone(), from);
+        // What came before the first release does not say where triggers go.
+        self.blueprint.site = self.blueprint.site.take().or_else(|| from.blueprint.site.clone());
         here
     }
 

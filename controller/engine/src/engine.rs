@@ -9,8 +9,7 @@ use driftless_core::notify::Keyring;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::{AccountId, Region};
 use parking_lot::Mutex;
-use tokio::sync::broadcast;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 

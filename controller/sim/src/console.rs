@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use driftless_core::cloud::{Action, AlarmState, Alias, Answer, Canary, CloudError, LiveFunction, LiveMapping};
-use driftless_core::cloud::{Qualifier, Query, Reply};
+use driftless_core::cloud::{
+    Action, AlarmState, Alias, Answer, Canary, CloudError, LiveFunction, LiveMapping, Qualifier, Query, Reply,
+};
 use driftless_core::model::{Mapping, Object, ParameterKind, ParameterSettings, Permission, Settings, Tags, Url};
 use driftless_core::{AccountId, Digest, Region, Secret, Version};
 

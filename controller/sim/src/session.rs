@@ -11,8 +11,10 @@ use driftless_core::model::Object;
 use driftless_core::notify::Post;
 use driftless_core::trail::Queue;
 use driftless_core::{AccountId, Place, Region, Version};
-use driftless_engine::ports::{Bucket, Clock, Cloud, Condition, ETag, Fence, Fetched, Identity, Invocation};
-use driftless_engine::ports::{FunctionPage, Letter, LogPage, Priority, Storage};
+use driftless_engine::ports::{
+    Bucket, Clock, Cloud, Condition, ETag, Fence, Fetched, FunctionPage, Identity, Invocation, Letter, LogPage,
+    Priority, Storage,
+};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::sleep;

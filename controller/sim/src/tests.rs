@@ -1,7 +1,6 @@
 //! What AWS does and the emulator does not, so that the conformance suite cannot ask it of both; and the faults.
 
-use driftless_core::cloud::{Action, Canary, Qualifier, Query, Read, Readiness, Reply, Write};
-use driftless_core::cloud::{Answer, LiveFunction};
+use driftless_core::cloud::{Action, Answer, Canary, LiveFunction, Qualifier, Query, Read, Readiness, Reply, Write};
 use driftless_core::model::{Artifact, Mapping, Object, Settings};
 use driftless_core::{Digest, Place, Version};
 use driftless_engine::ports::{Bucket, Priority};

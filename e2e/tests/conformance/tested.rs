@@ -5,8 +5,10 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use driftless_core::cloud::{Action, AlarmState, Alias, Answer, CloudError, ErrorKind, LiveFunction, Qualifier};
-use driftless_core::cloud::{Query, Read, Readiness, Reply, Write};
+use driftless_core::cloud::{
+    Action, AlarmState, Alias, Answer, CloudError, ErrorKind, LiveFunction, Qualifier, Query, Read, Readiness, Reply,
+    Write,
+};
 use driftless_core::model::{Artifact, Object, Settings, Tags};
 use driftless_core::{AliasName, Digest, Place, Version};
 use driftless_e2e::{Options, StrictAws};

@@ -17,8 +17,10 @@ pub use logs::*;
 pub use stack::*;
 pub use wiring::*;
 
-use crate::model::{Architecture, Artifact, AsyncSettings, LayerSettings, Mapping, ParameterKind, ParameterSettings};
-use crate::model::{Permission, Settings, Tags, Url};
+use crate::model::{
+    Architecture, Artifact, AsyncSettings, LayerSettings, Mapping, ParameterKind, ParameterSettings, Permission,
+    Settings, Tags, Url,
+};
 use crate::{AliasName, CodeSha, MappingId, Place, RevisionId, Secret, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -11,8 +11,9 @@ use crate::cloud::{LiveStack, Qualifier, stack_name};
 use crate::model::Capability;
 use crate::planner::{DETACHED, Decided, Parting, Remote, all, fail};
 use crate::report::{Problem, Reason};
-use crate::template::{Document, Interface, KEEP, LARGEST_INLINE_TEMPLATE, Template, Variables};
-use crate::template::{fill, is_function, is_stack, withhold};
+use crate::template::{
+    Document, Interface, KEEP, LARGEST_INLINE_TEMPLATE, Template, Variables, fill, is_function, is_stack, withhold,
+};
 
 pub(super) struct Stack {
     pub described: Described,

@@ -19,7 +19,7 @@ pub fn admit(cx: &Context, key: &ResourceKey) -> Decided<(Address, Box<Record>)>
     let title = match &definition.body {
         Body::Function(body) => function::admit(cx, key, &address, definition, body)?,
         Body::Layer(_) => cx.title(&address, definition, layer::mark(cx, &address)?)?,
-        Body::Stack(_) => cx.title(&address, definition, stack::mark(cx, &address.place)?)?,
+        Body::Stack(_) => stack::admit(cx, &address, definition)?,
         Body::Parameter(body) => parameter::admit(cx, key, &address, definition, body)?,
     };
 

@@ -9,8 +9,7 @@ use crate::cloud::AlarmState;
 use crate::graph::Node;
 use crate::model::{Check, RolloutPolicy};
 use crate::report::{Problem, Reason, Waiting};
-use crate::state::Address;
-use crate::state::{Cause, Progress, Rejection, Rollout};
+use crate::state::{Address, Cause, Progress, Rejection, Rollout};
 use crate::time::end_of;
 use crate::{Kind, Outline, Place, Reference, ResourceKey, Secret, Version};
 

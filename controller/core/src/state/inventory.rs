@@ -6,11 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Original, StackRecord, Versions, is_default};
-use crate::Version;
 use crate::cloud::Alias;
 use crate::field::Field;
 use crate::graph::Node;
-use crate::{AliasName, CommitId, Digest, Key, Kind, Place, ReleaseId, ResourceKey};
+use crate::{AliasName, CommitId, Digest, Key, Kind, Place, ReleaseId, ResourceKey, Version};
 
 /// A resource as AWS knows it, written `function/eu-west-1/shop-prod-api`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

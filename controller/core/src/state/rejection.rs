@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Deployment;
-use super::Intent;
-use super::{Address, Controls, Few, KEPT_FAILURES, Serial, State, is_default, push};
+use super::{Address, Controls, Deployment, Few, Intent, KEPT_FAILURES, Serial, State, is_default, push};
 use crate::report::{Problem, Reason, Repeat};
 use crate::{Commit, Digest, Outline, ResourceKey};
 

@@ -8,8 +8,7 @@ use driftless_core::pipeline::Caller;
 use driftless_core::report::{Problem, WaitReason};
 use driftless_core::status::Status;
 use driftless_core::{EnvName, ProjectName};
-use tokio::sync::broadcast;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{broadcast, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::Schedule;

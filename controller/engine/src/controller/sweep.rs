@@ -4,10 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::Kind;
 use driftless_core::graph::Node;
-use driftless_core::planner;
 use driftless_core::state::Sweep;
+use driftless_core::{Kind, planner};
 use futures::future::try_join_all;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;

@@ -232,7 +232,9 @@ impl Runner {
         if state.live().is_some() && state.rollout.is_none() && !state.returning && !state.findings.problems.is_empty()
         {
             let unreturned = state.inventory.iter().filter(|(_, record)| record.deployed.is_none());
-            let unreturned: BTreeSet<_> = unreturned.map(|(address, record)| record.resource(address)).collect();
+            let mut unreturned: BTreeSet<_> = unreturned.map(|(address, record)| record.resource(address)).collect();
+            let live = state.live().and_then(|live| self.facts.release(live.release).ok());
+            unreturned.extend(live.iter().flat_map(|live| state.unsettled(live)).map(|node| node.resource()));
             let is_open = |problem: &&Problem| problem.resource.as_ref().is_some_and(|it| unreturned.contains(it));
             self.note_problems(state.findings.problems.iter().filter(is_open).cloned().collect());
         }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use driftless_core::model::{Body, DriftPolicy};
-use driftless_core::pipeline;
 use driftless_core::planner::{self, Change, Plan, Purpose, Verb, Verdict};
 use driftless_core::report::{Problem, Reason};
 use driftless_core::state::{BranchIgnore, Sequence};
-use driftless_core::{CommitId, Key, Kind, Outline, Release, ResourceKey, Secret};
+use driftless_core::{CommitId, Key, Kind, Outline, Release, ResourceKey, Secret, pipeline};
 
 use super::{Brief, Runner};
 use crate::catalog::Checkout;

@@ -68,7 +68,7 @@ impl Runner {
             Move::Hold(waiting) => return Err(waiting.into()),
             Move::Finish => {
                 // The next rollout may put off the prune, which also reports what fails here.
-                work.revoke_permissions(&BTreeSet::from_iter(nodes.iter().cloned())).await.unless_aborted()?;
+                work.revoke_permissions(&nodes).await.unless_aborted()?;
                 return self.finish(work).await;
             }
             Move::Advance { wave, step } => (wave, step),
@@ -207,7 +207,7 @@ impl Runner {
         let (_, mut halts) = work.converge(&nodes, &BTreeSet::new()).await;
         if !halts.is_hopeless() {
             // The prune tries again what fails here, and reports it.
-            halts.abort = work.shut_out(&nodes).await.abort;
+            halts.abort = work.shut_out().await.abort;
         }
         if !halts.is_hopeless() {
             halts.absorb(work.restore().await);

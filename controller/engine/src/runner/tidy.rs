@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use driftless_core::planner::Purpose;
 use driftless_core::report::Problem;
-use driftless_core::state::Sequence;
-use driftless_core::state::State;
+use driftless_core::state::{Sequence, State};
 use driftless_core::{CommitId, Outline, Release};
 
 use super::Runner;
@@ -83,7 +82,7 @@ impl Runner {
         let (controls, state) = (self.session.controls(), self.session.ledger.state());
         let is_live = |commit: &CommitId| state.live().is_some_and(|live| live.intent.commit.id == *commit);
         let has_run = |commit: &CommitId| is_live(commit) || state.verified.offer(commit).is_some();
-        let is_done = state.live().is_some_and(|live| !live.defers);
+        let is_done = state.live().is_some_and(|live| !live.defers) && state.leftovers() == 0;
         let used = controls.destructive_approvals(&state).filter(|approval| is_done && has_run(&approval.what.commit));
         let spent: BTreeSet<_> = used.map(|approval| approval.serial).chain(state.spent.iter().copied()).collect();
         let spent = &spent & &controls.serials();

@@ -62,8 +62,8 @@ impl Work {
     }
 
     /// Closes what a release that is being taken back has opened. A pause, or the next rollout, may put off the prune.
-    pub async fn shut_out(&self, returned: &BTreeSet<Node>) -> Halts {
-        let mut halts = self.revoke_permissions(returned).await;
+    pub async fn shut_out(&self) -> Halts {
+        let mut halts = self.revoke_permissions(self.release.graph.nodes()).await;
         match self.run(None, |cx| Ok(planner::withdrawn(cx))).await {
             Ok(withdrawn) => halts.absorb(self.disconnect(withdrawn).await),
             Err(halt) => halts.add(halt),
@@ -71,8 +71,8 @@ impl Work {
         halts
     }
 
-    pub async fn revoke_permissions(&self, nodes: &BTreeSet<Node>) -> Halts {
-        let functions = nodes.iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource);
+    pub async fn revoke_permissions(&self, nodes: impl IntoIterator<Item = &Node>) -> Halts {
+        let functions = nodes.into_iter().filter(|node| matches!(node, Node::Wiring(_))).map(Node::resource);
         let functions = self.session.ledger.view(|state| {
             functions
                 .filter(|key| state.record(&self.release, key).is_some_and(|it| !it.function.loose.is_empty()))

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use driftless_core::Digest;
 use driftless_core::cloud::{Answer, ErrorKind, LiveCode};
 use driftless_core::model::{Artifact, Object};
-use driftless_core::planner::Purpose;
-use driftless_core::planner::{self, Context, Decided};
-use driftless_core::report::Problem;
-use driftless_core::report::Reason;
+use driftless_core::planner::{self, Context, Decided, Purpose};
+use driftless_core::report::{Problem, Reason};
 use driftless_core::state::{Address, Happening};
 use tokio::sync::Semaphore;
 

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use driftless_core::CommitId;
-use driftless_core::model;
 use driftless_core::report::{Problem, Reason};
 use driftless_core::spec::Overlay;
+use driftless_core::{CommitId, model};
 use driftless_engine::{Catalog, Unloadable};
 
 use super::{Keeper, Wanted};

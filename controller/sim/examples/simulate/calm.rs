@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftless_core::Commit;
-use driftless_core::Kind;
 use driftless_core::report::WaitReason;
 use driftless_core::status::Phase;
+use driftless_core::{Commit, Kind};
 use driftless_engine::Order;
 use tokio::time::sleep;
 

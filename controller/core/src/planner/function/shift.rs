@@ -5,12 +5,8 @@ use std::collections::BTreeSet;
 use super::Goal;
 use crate::cloud::{Action, Alias, Canary, LiveFunction, Qualifier, Query, Read, Readiness};
 use crate::graph::Node;
-use crate::planner::Purpose;
-use crate::planner::{Context, Decided, Poll, poll, write};
-use crate::planner::{Mark, Owned, function_mark};
-use crate::state::Address;
-use crate::state::Progress;
-use crate::state::{Part, Sequence, Wire};
+use crate::planner::{Context, Decided, Mark, Owned, Poll, Purpose, function_mark, poll, write};
+use crate::state::{Address, Part, Progress, Sequence, Wire};
 use crate::{AliasName, Kind, ResourceKey, Version};
 
 /// How much of the traffic the staged version is to have.

@@ -2,11 +2,9 @@
 //! else's, and stay for good. What is about to be published is therefore recorded first, and known again by its content.
 
 use super::{Goal, fingerprint};
-use crate::cloud::LiveFunction;
-use crate::cloud::{Content, Qualifier};
+use crate::cloud::{Content, LiveFunction, Qualifier};
 use crate::graph::Node;
-use crate::planner::Ignored;
-use crate::planner::{Context, Decided, has_alias, is_frozen};
+use crate::planner::{Context, Decided, Ignored, has_alias, is_frozen};
 use crate::state::{Address, Kept, MOST_UNRECORDED};
 use crate::{Digest, Version};
 

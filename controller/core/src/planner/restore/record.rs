@@ -1,12 +1,11 @@
 //! Records what a write to an adopted resource is about to overwrite.
 
 use super::{function, mapping};
-use crate::Kind;
 use crate::cloud::{Action, Qualifier, StackAction, Write};
 use crate::model::Concurrency;
 use crate::planner::{Context, Decided, Owned, Purpose, parameter};
 use crate::state::{Address, Attachment, Original, Part, Wire};
-use crate::{AliasName, Version};
+use crate::{AliasName, Kind, Version};
 
 /// Passes once the write can be undone. The executor asks before every write, whichever planner wants it.
 pub fn record_original(cx: &Context, Write { place, action }: &Write) -> Decided<()> {

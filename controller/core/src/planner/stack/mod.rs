@@ -33,10 +33,12 @@ pub(super) use original::restore;
 pub(crate) use parting::{DETACHED, FUNCTION, Parting};
 pub use preview::{StackPreview, estimate_stack, preview_stack};
 
-use super::{Context, Decided, Mark};
+use super::{Context, Decided, Mark, Title};
 use crate::Place;
 pub use crate::cloud::Effect;
-use crate::cloud::{Standing, stack_name};
+use crate::cloud::{StackStatus, Standing, stack_name};
+use crate::model::Definition;
+use crate::state::Address;
 
 pub(super) fn mark(cx: &Context, place: &Place) -> Decided<Mark> {
     let Some(stack) = cx.seen.stack(place)? else { return Ok(Mark::Absent) };
@@ -45,4 +47,11 @@ pub(super) fn mark(cx: &Context, place: &Place) -> Decided<Mark> {
         (None, Mark::Ours | Mark::Unmarked) if stack.status.standing() == Standing::Shell => Mark::Absent,
         (None, mark) => mark,
     })
+}
+
+/// One that is being deleted is not there to be adopted, and the shell of a change set has no tags to tell whose it was.
+pub(super) fn admit(cx: &Context, address: &Address, definition: &Definition) -> Decided<Title> {
+    let is_going = cx.seen.stack(&address.place)?.is_some_and(|stack| stack.status == StackStatus::DeleteInProgress);
+    let mark = mark(cx, &address.place)?;
+    cx.title(address, definition, if is_going && mark == Mark::Unmarked { Mark::Absent } else { mark })
 }

@@ -14,7 +14,7 @@ pub use self::disconnect::{disconnect, withdrawn};
 pub(super) use self::mapping::mapping_part;
 pub(crate) use self::piece::public_url_grants;
 use self::piece::{Piece, pieces};
-use super::{Context, Decided, Next, Owned, Poll, Subject, all, drift, fail, poll};
+use super::{Context, Decided, Next, Owned, Poll, Subject, all, drift, fail, is_frozen, poll};
 use crate::cloud::{Action, Qualifier, Query, Readiness, Write};
 use crate::field::{self, Field};
 use crate::model::Permission;
@@ -220,10 +220,15 @@ fn number(wanted: u32, found: Option<u32>) -> Vec<field::Difference> {
 pub fn revoke_permissions(cx: &Context, key: &ResourceKey) -> Decided<()> {
     let subject = cx.subject(key)?;
     // The bucket of a notification is found through its permission, so that goes first.
-    let loose = subject.record.function.loose.get(&cx.terms.commit).into_iter().flatten();
-    let wires =
+    let loose = subject.record.function.loose.values().flatten();
+    let mut wires =
         Vec::from_iter(loose.filter(|wire| matches!(wire.part, Part::Bucket(_) | Part::Permission(_))).cloned());
-    if wires.is_empty() { Ok(()) } else { super::cut_wires(cx, subject.address, &wires) }
+    wires.sort();
+    if wires.is_empty() || is_frozen(cx, &subject.node()) {
+        Ok(())
+    } else {
+        super::cut_wires(cx, subject.address, &wires)
+    }
 }
 
 /// Deletes one piece of wiring that the inventory lists.

@@ -11,8 +11,10 @@ mod watchdog;
 use std::cell::RefCell;
 
 use driftless_core::Secret;
-use git2::{AutotagOption, CertificateCheckStatus, Config, ErrorClass, ErrorCode, FetchOptions, ObjectFormat, Oid};
-use git2::{ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
+use git2::{
+    AutotagOption, CertificateCheckStatus, Config, ErrorClass, ErrorCode, FetchOptions, ObjectFormat, Oid,
+    ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository,
+};
 
 use self::login::Login;
 use self::settings::Settings;

@@ -8,8 +8,7 @@ use driftless_engine::Order;
 
 use super::traffic::Shift;
 use super::{Checker, Property, Rollout, Verdict};
-use crate::model::{BAKE, CANARY, Id};
-use crate::model::{Release, Resource};
+use crate::model::{BAKE, CANARY, Id, Release, Resource};
 
 impl Checker<'_> {
     pub(super) fn check_canary(&mut self, shift: &Shift) -> Verdict {

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use driftless_core::ReleaseId;
 use driftless_core::report::Reason;
 use driftless_core::state::{Cause, Deployment, Document, Intent, Sequence, State};
-use driftless_core::{CommitId, StoredRelease};
+use driftless_core::{CommitId, ReleaseId, StoredRelease};
 use driftless_engine::ports::Bucket;
 
 use super::{Checker, Evidence, Property, Verdict, Violation};

@@ -2,8 +2,7 @@
 
 use super::traffic::Shift;
 use super::{Checker, Property, Verdict};
-use crate::model::Release;
-use crate::model::{Id, PARTNER, Resource, STACK_ROLE};
+use crate::model::{Id, PARTNER, Release, Resource, STACK_ROLE};
 
 /// The fields that can let in callers whom the next release may shut out.
 const DOORS: [&str; 4] = ["url", "permissions", "triggers.orders", "triggers.health"];

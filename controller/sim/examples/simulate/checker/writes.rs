@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftless_core::cloud::StackStatus;
-use driftless_core::cloud::{Action, Reply, StackAction, Write};
+use driftless_core::cloud::{Action, Reply, StackAction, StackStatus, Write};
 use driftless_core::{Kind, Version};
 
 use super::{Checker, Property, Verdict};

@@ -251,3 +251,20 @@ async fn a_rollback_ends_the_canary_of_a_first_rollout_and_a_fix_adopts_again() 
     assert_eq!(world.aws.file(OLD, "live", "app.py").unwrap(), "fixed");
     controller.stop().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_function_whose_old_settings_are_refused_is_let_go_as_it_is_after_an_approval() {
+    let world = with_function();
+    world.ship_probe().await;
+    let before = world.live_commit();
+    adopt(&world, "");
+    world.ship().await;
+    world.sim.inject(Fault::on("lambda:UpdateFunctionConfiguration").always().fail(ErrorKind::Invalid));
+    world.roll_back("test", &[]).await;
+    assert!(waits(&world.apply().await).contains(&WaitReason::Destructive));
+    assert!(world.aws.tags(OLD).contains_key("driftless:owner"));
+
+    world.approve("test", &before, true).await;
+    assert_eq!(reasons(&world.apply().await), []);
+    assert!(!world.aws.tags(OLD).contains_key("driftless:owner"));
+}
