@@ -1,6 +1,6 @@
 //! Keeps a stack's outputs and resources until their consumers have left or moved on. A later rollout drops them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -67,18 +67,38 @@ impl Situation<'_> {
 
 /// Resources from different commits may read an output that their stack, as it is held, does not have.
 fn require_outputs(outline: &Outline) -> Result<(), Unmixable> {
-    for node in outline.graph.nodes() {
-        for reference in outline.references(node) {
-            let (Reference::Stack { output, .. } | Reference::ForeignStack { output, .. }) = &reference else {
-                continue;
-            };
-            let Some(stack) = outline.graph.producer(&reference) else { continue };
-            if outline.definition(&stack).and_then(outputs_of).is_some_and(|outputs| !outputs.contains(output)) {
-                return Err(Unmixable::MissingOutput { consumer: node.resource(), stack, output: output.clone() });
-            }
-        }
+    match missing_outputs(outline, outline).next() {
+        Some((consumer, stack, output)) => Err(Unmixable::MissingOutput { consumer, stack, output }),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// The functions that going back from `running` to `earlier` takes out, and an output of theirs with them, such as a role.
+pub fn stranded(running: &Outline, earlier: &Outline) -> Vec<Address> {
+    let consumers = missing_outputs(running, earlier).filter_map(|(consumer, ..)| running.address(&consumer));
+    consumers.filter(|it| it.kind == Kind::Function && earlier.key_of(it).is_none()).unique().collect()
+}
+
+/// Each resource of `readers` with a stack and an output that it reads, and that the stack lacks as `stacks` has it.
+fn missing_outputs(readers: &Outline, stacks: &Outline) -> impl Iterator<Item = (ResourceKey, ResourceKey, String)> {
+    let references =
+        readers.graph.nodes().flat_map(|node| readers.references(node).into_iter().map(move |it| (node, it)));
+    let mut outputs = BTreeMap::new();
+    references.filter_map(move |(node, reference)| {
+        let stack = readers.graph.producer(&reference)?;
+        let output = output_of(reference)?;
+        let declared = outputs
+            .entry(stack.clone())
+            .or_insert_with(|| outputs_of(stacks.definition(stacks.key_of(&readers.address(&stack)?)?)?));
+        (!declared.as_ref()?.contains(&output)).then(|| (node.resource(), stack, output))
+    })
+}
+
+fn output_of(reference: Reference) -> Option<String> {
+    match reference {
+        Reference::Stack { output, .. } | Reference::ForeignStack { output, .. } => Some(output),
+        _ => None,
+    }
 }
 
 /// Whether a resource that the commit drops has the stack in `dependsOn`, and so may use any part of it by name.
@@ -111,14 +131,11 @@ fn outputs_read(outline: &Outline, stack: &ResourceKey) -> BTreeSet<String> {
     let by_templates =
         outline.blueprint.resources.values().filter_map(|it| stack_of(it)).flat_map(|it| &it.links.reads_outputs);
     let by_templates = by_templates.cloned().map(|(stack, output)| Reference::ForeignStack { stack, output });
-    let output = |reference: Reference| match reference {
-        Reference::Stack { output, .. } | Reference::ForeignStack { output, .. } => Some(output),
-        _ => None,
-    };
+
     references
         .chain(by_templates)
         .filter(|it| outline.graph.producer(it).as_ref() == Some(stack))
-        .filter_map(output)
+        .filter_map(output_of)
         .collect()
 }
 

@@ -18,6 +18,7 @@ pub use commands::*;
 pub use direct::*;
 pub use facts::*;
 pub use follow::*;
+pub use in_use::stranded;
 use jiff::Timestamp;
 pub use rejected::*;
 

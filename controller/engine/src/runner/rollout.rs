@@ -9,9 +9,11 @@ use driftless_core::report::{Problem, Reason};
 use driftless_core::restrict::Closing;
 use driftless_core::state::{Cause, Happening, Intent, Progress, Rollout, Sequence, State};
 use driftless_core::triggers::as_written;
+use driftless_core::{ReleaseId, pipeline};
 
 use super::Runner;
 use super::begin::purpose_of;
+use crate::ledger::Abort;
 use crate::rebuild::unless_lost;
 use crate::work::{Halts, Work};
 
@@ -201,6 +203,7 @@ impl Runner {
         let nodes = work.release.graph.downstream_of(&unsettled);
         let (retreated, restored) = tokio::join!(work.retreat(&nodes, was_live), work.restore_service());
         retreated.into_result().and(restored.into_result())?;
+        self.disconnect_stranded(work, running).await?;
         self.replenish(work, &nodes).await?;
         // If these cannot be updated, their turn comes again below, and that is when it is reported.
         self.update_early_stacks(work).await.err().unwrap_or_default().unless_aborted()?;
@@ -218,6 +221,17 @@ impl Runner {
         self.examined.retain(|node, _| !nodes.contains(node));
         self.note_problems(halts.problems);
         Ok(())
+    }
+
+    /// Most functions that go keep answering until the earlier ones have their triggers back. One whose role goes cannot.
+    async fn disconnect_stranded(&mut self, work: &Work, running: Option<ReleaseId>) -> Result<(), Abort> {
+        let Some(running) = running.filter(|id| *id != work.release.id) else { return Ok(()) };
+        let Ok(running) = self.release(running).await else { return Ok(()) };
+        let mut stranded = pipeline::stranded(&running, &work.release);
+        self.session
+            .ledger
+            .view(|state| stranded.retain(|it| state.inventory.get(it).is_some_and(|it| !it.outlives_git())));
+        work.disconnect(stranded).await.unless_aborted().map(drop)
     }
 
     async fn finish(&mut self, work: &Work) -> Result<(), Halts> {

@@ -82,7 +82,7 @@ impl Work {
         self.each("restricting", functions, revoke).await.1
     }
 
-    async fn disconnect(&self, withdrawn: Vec<Address>) -> Halts {
+    pub async fn disconnect(&self, withdrawn: Vec<Address>) -> Halts {
         let job = async |address: Address| {
             self.run(self.resource_at(&address).as_ref(), |cx| planner::disconnect(cx, &address)).await
         };

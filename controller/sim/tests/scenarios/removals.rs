@@ -244,3 +244,18 @@ async fn a_stack_that_returns_to_git_while_it_is_being_deleted_is_made_again_bef
     assert_eq!(world.apply().await.problems, []);
     assert!(world.serves("test", "a", "v1") && has_its_role(&world, "a"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_disconnects_a_new_function_before_it_takes_its_role() {
+    let world = World::new();
+    let triggers = format!("triggers: [{{ source: '{QUEUE}' }}]");
+    with_roles(&world, &["a"], &triggers);
+    world.code("api", "v1");
+    world.ship().await;
+    with_roles(&world, &["a", "b"], &triggers);
+    world.ship().await;
+    let consumes = || world.aws.mappings("shop-test-b", Some("live")).iter().any(|it| !it.busy);
+    world.within(mins(1), consumes).await;
+    tokio::join!(world.roll_back("test", &[]), world.throughout(secs(20), || !consumes() || has_its_role(&world, "b")));
+    assert_eq!((consumes(), count(&world, "AWS::IAM::Role")), (false, 1));
+}

@@ -52,6 +52,7 @@ impl Checker<'_> {
         let changes = rollout.release.changes_since(&self.live().unwrap_or_default());
         let is_same = |other: &Release| changes.iter().all(|id| other.agrees_on(&rollout.release, *id));
         let hurries = |order: &Order| match order {
+            Order::Promote { now: true, revision } if revision == rollout.intent.commit.id.as_str() => true,
             // Such a command for what is rolling out finishes that rollout.
             Order::Promote { now: true, revision } | Order::Rollback { revision: Some(revision), .. } => {
                 is_same(&self.world.git.get(&revision.as_str().into()).model.release(self.env))

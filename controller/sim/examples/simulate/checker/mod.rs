@@ -87,7 +87,7 @@ pub struct Watch {
     pub saves: usize,
     /// Each resource that has not been deleted since, as it was last live.
     last_live: BTreeMap<Id, Resource>,
-    /// What a rollback has taken out. It is disconnected once the rest is back, and so may lose its role first.
+    /// What a rollback has taken out. It needs its role only until it is disconnected.
     withdrawn: BTreeSet<Id>,
     /// The versions that someone else published.
     pub foreign: BTreeSet<(Id, u64)>,

@@ -46,6 +46,12 @@ impl Checker<'_> {
         }
     }
 
+    fn is_connected(&self, id: Id, alias: &str) -> bool {
+        let mut mappings = self.site.mappings(id).into_iter();
+        !self.site.permissions(id, alias).is_empty()
+            || mappings.any(|(_, it)| !it.busy && it.mapping.enabled != Some(false))
+    }
+
     /// Whenever the state is saved.
     pub(super) fn check_roles(&self) -> Verdict {
         // A stack whose deletion has failed can only be had again by finishing that, after an approval.
@@ -55,7 +61,9 @@ impl Checker<'_> {
         }
         let users =
             self.watch.last_live.iter().filter(|(id, it)| it.field("role") == Some(STACK_ROLE) && !id.outlives_git());
-        for (id, function) in users.filter(|(id, _)| !self.watch.withdrawn.contains(id)) {
+        for (id, function) in
+            users.filter(|(id, it)| !self.watch.withdrawn.contains(id) || self.is_connected(**id, it.alias()))
+        {
             let role = self.site.expand(function.text("role").unwrap());
             let uses_it =
                 self.site.served(*id).any(|(alias, it)| alias == function.alias() && it.settings.role == role);

@@ -31,7 +31,15 @@ impl Checker<'_> {
     /// A function whose deletion is said to wait has its routes, schedules and subscriptions.
     pub(super) fn check_waits(&self, status: &Status) -> Verdict {
         let Some(live) = self.watch.runs.last().filter(|_| self.is_at_rest()) else { return Ok(()) };
-        if self.watch.controls.given_since(live.began).any(|order| matches!(order, Order::Approve { .. })) {
+        // A replica may still tell of a wait that an approval has ended.
+        let is_approved = self
+            .watch
+            .controls
+            .approvals()
+            .any(|(commit, is_destructive)| is_destructive && commit == live.intent.commit.id);
+        if is_approved
+            || self.watch.controls.given_since(live.began).any(|order| matches!(order, Order::Approve { .. }))
+        {
             return Ok(());
         }
         for wait in status.waiting.iter().filter(|wait| wait.reason == WaitReason::Destructive) {
