@@ -69,7 +69,7 @@ impl Checker<'_> {
             self.watch.saves += 1;
             return self.follow(process, State::decode(body).unwrap());
         }
-        if key.ends_with("/last-command.json") {
+        if key.ends_with("/last-command") {
             self.watch.controls.marked(self.now);
         }
         if let Some((_, name)) = key.split_once("/releases/") {
