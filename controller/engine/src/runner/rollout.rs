@@ -23,7 +23,12 @@ type Pending<'a> = &'a (dyn Fn(&Node) -> bool + Sync);
 impl Runner {
     /// `Ok` when the rollout has moved, also if it has ended in failure.
     pub(super) async fn carry_on(&mut self, intent: Intent) -> Result<(), Halts> {
+        let has_new_cause = self.rollout().is_some_and(|rollout| rollout.target.intent.cause != intent.cause);
         self.edit_rollout(|rollout| rollout.target.intent = intent);
+        if has_new_cause {
+            // A rollback passes a pause and a canary, so the state must tell of it before its first write.
+            self.session.ledger.save().await?;
+        }
         let Some(rollout) = self.rollout() else { return Ok(()) };
         let target = &rollout.target;
         if self.caller == Caller::Rollback && target.intent.cause != Cause::Rollback {

@@ -2,6 +2,7 @@
 
 use driftless_core::cloud::AlarmState;
 use driftless_core::report::WaitReason;
+use driftless_core::state::Cause;
 use driftless_core::status::Phase;
 use driftless_engine::{Brief, Order};
 
@@ -110,6 +111,22 @@ async fn while_paused_drift_is_reported_nothing_is_deployed_and_a_rollback_still
 
     world.roll_back("test", &[]).await;
     assert!(world.serves("test", "api", "v2"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_to_the_commit_of_a_paused_canary_is_in_the_state_before_traffic_moves() {
+    let world = gradual().await;
+    let controller = world.run();
+    let commit = world.commit_code("api", "v2");
+    in_canary(&world).await;
+    world.order("test", Order::Pause { only: vec![] }).await.unwrap();
+
+    let rollback = world.order("test", Order::Rollback { revision: Some(commit.to_string()), only: vec![] });
+    let is_recorded = || world.state("test").rollout.is_none_or(|it| it.target.intent.cause == Cause::Rollback);
+    let watch = world.throughout(secs(4), || world.canary("test", "api").is_some() || is_recorded());
+    tokio::join!(rollback, watch).0.unwrap();
+    assert!(world.serves("test", "api", "v2"));
+    controller.stop().await;
 }
 
 #[tokio::test(start_paused = true)]
